@@ -1,0 +1,1 @@
+//! Shared-memory transport from a traced process to the collector.

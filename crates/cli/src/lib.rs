@@ -1,0 +1,1 @@
+//! The wavescope command line.

@@ -1,0 +1,1 @@
+//! The shared object that is loaded into a traced process.

@@ -1,0 +1,1 @@
+//! Subscribers, correlation and the clock inside a traced process.

@@ -1,0 +1,1 @@
+//! Hooks for the HSA and HIP runtimes.

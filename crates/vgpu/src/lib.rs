@@ -1,0 +1,1 @@
+//! A virtual AMD GPU that stands where the kernel driver stands.
