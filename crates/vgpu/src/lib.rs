@@ -1,1 +1,37 @@
 //! A virtual AMD GPU that stands where the kernel driver stands.
+//!
+//! A launcher builds a [`Config`], creates a [`Machine`] from it, and starts a program with the
+//! machine's environment and with `libwavescope_vgpu.so` preloaded.
+
+mod config;
+mod machine;
+mod model;
+mod topology;
+
+pub use config::{Config, SETTINGS, Setting};
+pub use machine::Machine;
+pub use model::Model;
+
+/// Why a virtual machine could not be described or created.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A setting is unknown, malformed or out of range.
+    #[error("bad virtual GPU setting {setting:?}: {problem}")]
+    Setting {
+        /// The setting, as `key=value`.
+        setting: String,
+        /// What is wrong, and what would be right.
+        problem: String,
+    },
+    /// A file could not be read or written.
+    #[error("cannot {action}: {cause}")]
+    File {
+        /// What was being done.
+        action: String,
+        /// The operating system's answer.
+        cause: std::io::Error,
+    },
+}
+
+/// The result of describing or creating a virtual machine.
+pub type Result<T> = std::result::Result<T, Error>;
