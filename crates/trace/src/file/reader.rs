@@ -1,0 +1,202 @@
+//! Reading a trace in one pass, with memory that does not grow with its length.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use super::decode::Payload;
+use super::frame::{self, HEADER_BYTES, Header};
+use super::{FILE_HEADER_BYTES, FORMAT_VERSION, Form, MAGIC};
+use crate::fields::Source;
+use crate::{Event, ProcessKey};
+
+/// Why a trace could not be read at all. Damage is no error: see [`ReadReport`].
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// The operating system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The file does not begin as a trace does.
+    #[error("it is not a Wavescope trace; give a file that `wavescope record` wrote")]
+    NotATrace,
+    /// The file is of a later format.
+    #[error(
+        "it has format version {0}, and this Wavescope reads up to {FORMAT_VERSION}; \
+         install a newer Wavescope"
+    )]
+    TooNew(u32),
+}
+
+/// A stretch of a file that could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Damage {
+    /// Where it starts.
+    pub offset: u64,
+    /// How long it is.
+    pub bytes: u64,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} bytes at offset {} are damaged or incomplete",
+            self.bytes, self.offset
+        )
+    }
+}
+
+/// What a pass over a file found, besides its events.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ReadReport {
+    /// What had to be skipped.
+    pub damage: Vec<Damage>,
+    /// Whether the file has its [`RunEnd`](crate::RunEnd). If not, it was cut short or is still
+    /// being written.
+    pub complete: bool,
+    /// Records of kinds that a later version added.
+    pub unknown_records: u64,
+}
+
+impl ReadReport {
+    fn skip(&mut self, offset: u64, bytes: u64) {
+        match self.damage.last_mut() {
+            Some(last) if last.offset + last.bytes == offset => last.bytes += bytes,
+            _ if bytes > 0 => self.damage.push(Damage { offset, bytes }),
+            _ => {}
+        }
+    }
+}
+
+/// Reads the events of one file.
+pub struct Reader<R> {
+    input: R,
+    /// Bytes taken from the input so far.
+    offset: u64,
+    report: ReadReport,
+    /// Events that have begun, and whose final form has not been seen.
+    open: BTreeMap<(ProcessKey, u64), Event>,
+}
+
+impl Reader<BufReader<File>> {
+    /// Opens a file and checks its header.
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        Self::new(BufReader::new(File::open(path)?))
+    }
+}
+
+impl<R: Read> Reader<R> {
+    /// Checks the header.
+    pub fn new(input: R) -> Result<Self, ReadError> {
+        let mut reader = Self {
+            input,
+            offset: 0,
+            report: ReadReport::default(),
+            open: BTreeMap::new(),
+        };
+        let mut header = Vec::new();
+        if !reader.fill(&mut header, FILE_HEADER_BYTES)? || !header.starts_with(&MAGIC) {
+            return Err(ReadError::NotATrace);
+        }
+        match u32::from_le_bytes([header[8], header[9], header[10], header[11]]) {
+            0 => Err(ReadError::NotATrace),
+            1..=FORMAT_VERSION => Ok(reader),
+            version => Err(ReadError::TooNew(version)),
+        }
+    }
+
+    /// Visits every event that is intact.
+    ///
+    /// A definition comes before the activity that refers to it, unless damage took it. Activity
+    /// is in no particular order, and what never ended comes last of all.
+    pub fn for_each(
+        mut self,
+        mut visit: impl FnMut(ProcessKey, Event),
+    ) -> Result<ReadReport, ReadError> {
+        let mut decompressor = zstd::bulk::Decompressor::new()?;
+        let (mut stored, mut raw) = (Vec::new(), Vec::new());
+        while let Some(header) = self.next_header()? {
+            let start = self.offset - HEADER_BYTES as u64;
+            stored.clear();
+            let intact = self.fill(&mut stored, header.stored_bytes as usize)?
+                && crc32fast::hash(&stored) == header.payload_checksum;
+            if intact && ![frame::STATE, frame::ACTIVITY].contains(&header.frame_type) {
+                continue;
+            }
+            raw.clear();
+            let decompressed = intact && {
+                raw.reserve_exact(header.raw_bytes as usize);
+                let bytes = decompressor.decompress_to_buffer(&stored, &mut raw);
+                bytes.is_ok_and(|bytes| bytes == header.raw_bytes as usize)
+            };
+            match decompressed.then(|| Payload::parse(&raw)).flatten() {
+                Some(payload) => self.visit_frame(header.process, payload, &mut visit),
+                None => self.report.skip(start, self.offset - start),
+            }
+        }
+        self.open
+            .into_iter()
+            .for_each(|((process, _), event)| visit(process, event));
+        Ok(self.report)
+    }
+
+    fn visit_frame(
+        &mut self,
+        process: ProcessKey,
+        Payload { texts, tables }: Payload<'_>,
+        visit: &mut impl FnMut(ProcessKey, Event),
+    ) {
+        for mut table in tables {
+            let Some((form, kind)) = table.shape else {
+                self.report.unknown_records += table.rows;
+                continue;
+            };
+            for _ in 0..table.rows {
+                let mut row = table.row(&texts);
+                let key = if form == Form::Whole { 0 } else { row.serial() };
+                if form == Form::Closed {
+                    self.open.remove(&(process, key));
+                    continue;
+                }
+                match Event::read(kind, &mut row) {
+                    Some(event) if form == Form::Open => {
+                        self.open.insert((process, key), event);
+                    }
+                    Some(event) => {
+                        self.report.complete |= matches!(event, Event::RunEnd(_));
+                        visit(process, event);
+                    }
+                    None => self.report.unknown_records += 1,
+                }
+            }
+        }
+    }
+
+    /// Finds the next intact header, and reports whatever lies before it as damage.
+    fn next_header(&mut self) -> io::Result<Option<Header>> {
+        let start = self.offset;
+        let mut window = Vec::with_capacity(HEADER_BYTES);
+        while self.fill(&mut window, HEADER_BYTES)? {
+            if let Some(header) = window.first_chunk().and_then(Header::read) {
+                self.report
+                    .skip(start, self.offset - start - HEADER_BYTES as u64);
+                return Ok(Some(header));
+            }
+            let next = window[1..]
+                .iter()
+                .position(|&byte| byte == frame::FRAME_MAGIC[0]);
+            window.drain(..next.map_or(HEADER_BYTES, |position| position + 1));
+        }
+        self.report.skip(start, self.offset - start);
+        Ok(None)
+    }
+
+    /// Reads until `buffer` has `length` bytes. False if the input ends first.
+    fn fill(&mut self, buffer: &mut Vec<u8>, length: usize) -> io::Result<bool> {
+        let missing = (length - buffer.len()) as u64;
+        self.offset += self.input.by_ref().take(missing).read_to_end(buffer)? as u64;
+        Ok(buffer.len() == length)
+    }
+}

@@ -1,0 +1,143 @@
+//! Writing a trace: gather a [`Batch`], seal it into [`Frames`], and append those to the file.
+//!
+//! Sealing does the compression and needs no access to the file, so several processes' batches
+//! can be sealed at once.
+
+use std::io::{self, Write};
+
+use super::encode::Payload;
+use super::frame::{self, Header};
+use super::{FORMAT_VERSION, Form, MAGIC};
+use crate::fields::Sink;
+use crate::{Event, FIRST_ACTIVITY_KIND, Kind, ProcessKey, Record};
+
+const COMPRESSION_LEVEL: i32 = 1;
+
+/// Names a record that was stored before it ended. See [`Batch::open`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpenKey(u64);
+
+/// Events of one process on their way into a file.
+pub struct Batch {
+    process: ProcessKey,
+    state: Payload,
+    activity: Payload,
+    next_key: u64,
+    raw: Vec<u8>,
+}
+
+/// Compressed frames, ready to be appended.
+pub struct Frames(Vec<u8>);
+
+impl Batch {
+    /// An empty batch. Use one for all of a process's events.
+    pub fn new(process: ProcessKey) -> Self {
+        Self {
+            process,
+            state: Payload::new(),
+            activity: Payload::new(),
+            next_key: 0,
+            raw: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn payload(&mut self, kind: Kind) -> &mut Payload {
+        if kind < FIRST_ACTIVITY_KIND {
+            &mut self.state
+        } else {
+            &mut self.activity
+        }
+    }
+
+    /// Adds an event.
+    pub fn push(&mut self, event: &Event) {
+        event.write(&mut self.payload(event.kind()).row(Form::Whole, event.kind()));
+    }
+
+    /// Adds a record, like [`Batch::push`].
+    #[inline]
+    pub fn push_record<R: Record>(&mut self, record: &R) {
+        record.write(&mut self.payload(R::KIND).row(Form::Whole, R::KIND));
+    }
+
+    /// Stores an event that has not ended. Unless it is [closed](Batch::close) later, readers
+    /// get it as it is here, so a trace that stops short still names what was under way.
+    pub fn open(&mut self, event: &Event) -> OpenKey {
+        self.next_key += 1;
+        let mut row = self.state.row(Form::Open, event.kind());
+        row.serial(self.next_key);
+        event.write(&mut row);
+        OpenKey(self.next_key)
+    }
+
+    /// Withdraws an open event. Push its final form before the next [`Batch::seal`].
+    pub fn close(&mut self, key: OpenKey) {
+        self.state.row(Form::Closed, 0).serial(key.0);
+    }
+
+    /// Whether nothing has been added since the last [`Batch::seal`].
+    pub fn is_empty(&self) -> bool {
+        self.state.rows() + self.activity.rows() == 0
+    }
+
+    /// Roughly its size before compression. Seal it at a few MiB.
+    pub fn bytes(&self) -> usize {
+        self.state.bytes() + self.activity.bytes()
+    }
+
+    /// Compresses all that was added, and empties the batch.
+    ///
+    /// State comes first, so a reader has every definition before the activity that uses it.
+    pub fn seal(&mut self) -> io::Result<Frames> {
+        let mut frames = Vec::new();
+        let parts = [
+            (frame::STATE, &mut self.state),
+            (frame::ACTIVITY, &mut self.activity),
+        ];
+        for (frame_type, payload) in parts.into_iter().filter(|(_, payload)| payload.rows() > 0) {
+            self.raw.clear();
+            let times = payload.drain_into(&mut self.raw);
+            let stored = zstd::bulk::compress(&self.raw, COMPRESSION_LEVEL)?;
+            if self.raw.len().max(stored.len()) > frame::MAX_PAYLOAD_BYTES {
+                return Err(io::Error::other(
+                    "a batch of events is too large for one frame",
+                ));
+            }
+            let header = Header {
+                frame_type,
+                process: self.process,
+                stored_bytes: stored.len() as u32,
+                raw_bytes: self.raw.len() as u32,
+                payload_checksum: crc32fast::hash(&stored),
+                times,
+            };
+            header.write(&mut frames);
+            frames.extend_from_slice(&stored);
+        }
+        Ok(Frames(frames))
+    }
+}
+
+/// Appends frames to a trace. It buffers nothing, and the file is a valid trace after each call.
+pub struct Writer<W> {
+    output: W,
+}
+
+impl<W: Write> Writer<W> {
+    /// Writes the file's header.
+    pub fn new(mut output: W) -> io::Result<Self> {
+        output.write_all(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &[0; 4]].concat())?;
+        Ok(Self { output })
+    }
+
+    /// Writes sealed frames.
+    pub fn append(&mut self, frames: &Frames) -> io::Result<()> {
+        self.output.write_all(&frames.0)
+    }
+
+    /// Gives the output back.
+    pub fn into_inner(self) -> W {
+        self.output
+    }
+}
