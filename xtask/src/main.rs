@@ -1,2 +1,7 @@
 //! Project chores.
-fn main() {}
+
+mod codegen;
+
+fn main() -> anyhow::Result<()> {
+    codegen::run(std::env::args().any(|argument| argument == "--check"))
+}
