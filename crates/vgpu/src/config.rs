@@ -103,7 +103,7 @@ pub const SETTINGS: &[Setting] = &[
     Setting {
         key: "overlap-ns",
         value: "N",
-        help: "Report each kernel's start N nanoseconds early, so that neighbours overlap",
+        help: "Report back-to-back kernels of a queue as overlapping by at least N nanoseconds",
         set: |c, text| number(text, 0..=1_000_000_000).map(|n| c.overlap_ns = n),
         get: |c| Some(c.overlap_ns.to_string()),
     },

@@ -1,15 +1,26 @@
 //! A virtual AMD GPU that stands where the kernel driver stands.
 //!
 //! A launcher builds a [`Config`], creates a [`Machine`] from it, and starts a program with the
-//! machine's environment and with `libwavescope_vgpu.so` preloaded.
+//! machine's environment and with `libwavescope_vgpu.so` preloaded. That library leads the
+//! program's file names to [`redirect`], and its driver calls to [`open_device`] and [`ioctl`].
+//! The devices live inside the program's process, and share nothing with other processes.
 
+mod clock;
 mod config;
+mod device;
+mod driver;
+mod events;
 mod machine;
+mod memory;
 mod model;
+mod queue;
+mod scheduler;
+mod symbols;
 mod topology;
 
 pub use config::{Config, SETTINGS, Setting};
-pub use machine::Machine;
+pub use driver::{Errno, ioctl, open_device};
+pub use machine::{Machine, PathBuffer, Redirect, redirect, remember_machine};
 pub use model::Model;
 
 /// Why a virtual machine could not be described or created.

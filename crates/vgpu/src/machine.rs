@@ -1,8 +1,11 @@
 //! The directory that stands for a machine's GPU files while a program runs.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fs, io};
 
 use tempfile::TempDir;
@@ -11,9 +14,20 @@ use crate::topology::{self, Node};
 use crate::{Config, Error, Result};
 
 /// The environment variable that tells the preloaded library where the directory is.
-pub(crate) const ROOT_VARIABLE: &str = "WAVESCOPE_VGPU_ROOT";
+const ROOT_VARIABLE: &str = "WAVESCOPE_VGPU_ROOT";
 /// The file in the directory that holds the [`Config`].
-pub(crate) const SETTINGS_FILE: &str = "settings";
+const SETTINGS_FILE: &str = "settings";
+
+/// The start of each file name that is served from the directory, and what replaces it.
+const REDIRECTS: [(&str, &str); 6] = [
+    ("/dev/kfd", DEVICE_FILES[0]),
+    ("/dev/dri/renderD", DEVICE_FILES[1]),
+    ("/sys/devices/virtual/kfd/kfd", "kfd"),
+    ("/sys/class/kfd/kfd", "kfd"),
+    ("/sys/module/amdgpu", "amdgpu"),
+    ("/proc/modules", "modules"),
+];
+const DEVICE_FILES: [&str; 2] = ["dev/kfd", "dev/dri/renderD"];
 
 /// A virtual machine's files, in a private temporary directory that is removed on drop.
 #[derive(Debug)]
@@ -49,7 +63,7 @@ impl Machine {
         topology::write(&topology, config)?;
         fs::write(dir.join(SETTINGS_FILE), config.to_string())?;
         fs::write(dir.join("modules"), "amdgpu 4096 0 - Live 0x0\n")?;
-        for folder in ["amdgpu", "dev/dri"] {
+        for folder in ["amdgpu/holders", "dev/dri"] {
             fs::create_dir_all(dir.join(folder))?;
         }
         fs::write(dir.join("amdgpu/initstate"), "live\n")?;
@@ -71,4 +85,54 @@ impl Machine {
     pub fn topology_dir(&self) -> &Path {
         &self.topology
     }
+}
+
+/// The directory of the machine that this process was started on, if any.
+fn root() -> Option<&'static Path> {
+    static ROOT: OnceLock<Option<OsString>> = OnceLock::new();
+    let root = ROOT.get_or_init(|| std::env::var_os(ROOT_VARIABLE));
+    root.as_deref().map(Path::new)
+}
+
+/// Reads the environment now, before the program can change it.
+pub fn remember_machine() {
+    root();
+}
+
+/// The configuration of the machine that this process was started on.
+pub(crate) fn current_config() -> Result<Config> {
+    let path = root().unwrap_or(Path::new("")).join(SETTINGS_FILE);
+    let text = fs::read_to_string(&path).map_err(|cause| Error::File {
+        action: format!("read {path:?}, which lasts only as long as the launcher"),
+        cause,
+    })?;
+    let config: Config = text.parse()?;
+    config.check().map(|()| config)
+}
+
+/// Room for a redirected file name. It is small, because `open` may be called on a signal stack.
+pub type PathBuffer = [u8; 512];
+
+/// Where a file of the virtual machine really is.
+pub struct Redirect<'a> {
+    /// The name to give the operating system.
+    pub path: &'a CStr,
+    /// Whether opening it, if it exists, should lead to [`crate::open_device`].
+    pub device: bool,
+}
+
+/// Finds the virtual machine's file of this name. It neither allocates nor locks.
+pub fn redirect<'a>(path: &CStr, buffer: &'a mut PathBuffer) -> Option<Redirect<'a>> {
+    let (target, rest) = REDIRECTS.iter().find_map(|(prefix, target)| {
+        Some((target, path.to_bytes().strip_prefix(prefix.as_bytes())?))
+    })?;
+    let root = root()?.as_os_str().as_bytes();
+    let mut unused = &mut buffer[..];
+    for part in [root, b"/", target.as_bytes(), rest, b"\0"] {
+        unused.write_all(part).ok()?;
+    }
+    Some(Redirect {
+        path: CStr::from_bytes_until_nul(buffer).ok()?,
+        device: DEVICE_FILES.contains(target),
+    })
 }

@@ -1,5 +1,7 @@
 //! The GPUs that can be modelled.
 
+use wavescope_vgpu_isa::Arch;
+
 /// A product whose topology and instruction set the virtual GPU takes on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Model {
@@ -13,6 +15,7 @@ pub enum Model {
 /// The facts about a whole, unpartitioned product.
 pub(crate) struct Spec {
     pub name: &'static str,
+    pub arch: Arch,
     pub gfx_target_version: u32,
     pub pci_device: u32,
     pub pci_revision: u32,
@@ -38,6 +41,7 @@ impl Model {
         match self {
             Self::Mi210 => &Spec {
                 name: "mi210",
+                arch: Arch::Gfx90a,
                 gfx_target_version: 90010,
                 pci_device: 0x740f,
                 pci_revision: 2,
@@ -54,6 +58,7 @@ impl Model {
             },
             Self::Mi300x => &Spec {
                 name: "mi300x",
+                arch: Arch::Gfx942,
                 gfx_target_version: 90402,
                 pci_device: 0x74a1,
                 pci_revision: 0,

@@ -8,6 +8,7 @@ use crate::Config;
 
 /// The driver's name for a device in every ioctl.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub(crate) struct GpuId(pub u32);
 
 /// One device as the runtime sees it: a whole GPU, or one partition of one.

@@ -1,0 +1,216 @@
+//! Allocations, and the table that translates GPU addresses to host addresses.
+//!
+//! Memory that the driver provides lies in one sparse file. The runtime maps parts of it at their
+//! GPU addresses, often with no access rights, so the devices have a view of their own. Memory that
+//! the program provides (pinned memory) is used in place, and has a GPU address that may differ
+//! from its host address.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::os::fd::RawFd;
+use std::ptr;
+
+use wavescope_vgpu_isa::Span;
+
+use crate::Errno;
+use crate::topology::Node;
+
+pub(crate) const PAGE: u64 = 4096;
+/// The size of the sparse file. Offsets are never reused.
+pub(crate) const FILE_BYTES: u64 = 1 << 60;
+/// Each device's doorbells, at the start of the file.
+pub(crate) const DOORBELL_BYTES: u64 = 8192;
+const FIRST_OFFSET: u64 = 1 << 30;
+
+/// The driver's name for an allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub(crate) struct Handle(pub u64);
+
+/// Host memory behind an allocation.
+pub(crate) struct Pages {
+    host: usize,
+    len: u64,
+    /// Where they lie in the sparse file; `None` for the program's own pages.
+    pub offset: Option<u64>,
+}
+
+impl Pages {
+    /// The program's own pages, which must exist.
+    pub fn pin(host: u64, len: u64) -> Result<Self, Errno> {
+        // SAFETY: with `MS_ASYNC`, `msync` only checks that the range is mapped.
+        if unsafe { libc::msync(host as *mut _, len as usize, libc::MS_ASYNC) } != 0 {
+            return Err(Errno(libc::EFAULT));
+        }
+        Ok(Self {
+            host: host as usize,
+            len,
+            offset: None,
+        })
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        if self.offset.is_some() {
+            // SAFETY: this is our own mapping, and spans do not outlive a borrow of the table.
+            unsafe {
+                libc::madvise(self.host as *mut _, self.len as usize, libc::MADV_REMOVE);
+                libc::munmap(self.host as *mut _, self.len as usize);
+            }
+        }
+    }
+}
+
+pub(crate) struct Allocation {
+    pub address: u64,
+    pub pages: Pages,
+    pub writable: bool,
+    /// The index of the device whose memory it takes up; `None` for host memory.
+    pub owner: Option<u32>,
+}
+
+impl Allocation {
+    pub fn addresses(&self) -> Range<u64> {
+        self.address..self.address + self.pages.len
+    }
+}
+
+/// An entry of one device's page table.
+#[derive(Clone, Copy)]
+struct Mapping {
+    handle: Handle,
+    host: usize,
+    len: u64,
+    writable: bool,
+}
+
+/// Every allocation of the process, and where each device sees them.
+pub(crate) struct AddressSpace {
+    allocations: BTreeMap<Handle, Allocation>,
+    /// For each device, by first GPU address.
+    tables: Vec<BTreeMap<u64, Mapping>>,
+    /// For each device, the bytes of its memory that are not allocated.
+    available: Vec<u64>,
+    next_handle: u64,
+    next_offset: u64,
+}
+
+impl AddressSpace {
+    pub fn new(nodes: &[Node]) -> Self {
+        Self {
+            allocations: BTreeMap::new(),
+            tables: vec![BTreeMap::new(); nodes.len()],
+            available: nodes.iter().map(|node| node.memory_bytes).collect(),
+            next_handle: 1,
+            next_offset: FIRST_OFFSET,
+        }
+    }
+
+    /// Fresh, zeroed pages of the sparse file.
+    pub fn new_pages(&mut self, file: RawFd, len: u64) -> Result<Pages, Errno> {
+        let offset = self.next_offset;
+        let end = offset.checked_add(len).filter(|&end| end <= FILE_BYTES);
+        let end = end.ok_or(Errno(libc::ENOMEM))?;
+        let (access, size) = (libc::PROT_READ | libc::PROT_WRITE, len as usize);
+        // SAFETY: the kernel chooses the address, so no other mapping is disturbed.
+        let host = unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                size,
+                access,
+                libc::MAP_SHARED,
+                file,
+                offset as i64,
+            )
+        };
+        if host == libc::MAP_FAILED {
+            return Err(Errno::last());
+        }
+        // SAFETY: the range was just mapped. A core dump would fill in all of its holes.
+        unsafe { libc::madvise(host, size, libc::MADV_DONTDUMP) };
+        self.next_offset = end.next_multiple_of(PAGE);
+        Ok(Pages {
+            host: host as usize,
+            len,
+            offset: Some(offset),
+        })
+    }
+
+    pub fn insert(&mut self, allocation: Allocation) -> Result<Handle, Errno> {
+        if let Some(owner) = allocation.owner {
+            let available = &mut self.available[owner as usize];
+            *available = available
+                .checked_sub(allocation.pages.len)
+                .ok_or(Errno(libc::ENOMEM))?;
+        }
+        let handle = Handle(self.next_handle);
+        self.next_handle += 1;
+        self.allocations.insert(handle, allocation);
+        Ok(handle)
+    }
+
+    pub fn get(&self, handle: Handle) -> Result<&Allocation, Errno> {
+        self.allocations.get(&handle).ok_or(Errno(libc::EINVAL))
+    }
+
+    /// Frees an allocation, and returns the addresses that it had.
+    pub fn free(&mut self, handle: Handle) -> Result<Range<u64>, Errno> {
+        for device in 0..self.tables.len() {
+            self.unmap(handle, device as u32)?;
+        }
+        let allocation = self
+            .allocations
+            .remove(&handle)
+            .ok_or(Errno(libc::EINVAL))?;
+        if let Some(owner) = allocation.owner {
+            self.available[owner as usize] += allocation.pages.len;
+        }
+        Ok(allocation.addresses())
+    }
+
+    pub fn map(&mut self, handle: Handle, device: u32) -> Result<(), Errno> {
+        let &Allocation {
+            address,
+            ref pages,
+            writable,
+            ..
+        } = self.get(handle)?;
+        let mapping = Mapping {
+            handle,
+            host: pages.host,
+            len: pages.len,
+            writable,
+        };
+        self.tables[device as usize].insert(address, mapping);
+        Ok(())
+    }
+
+    /// Takes an allocation out of a device's table, and returns the addresses that it had.
+    pub fn unmap(&mut self, handle: Handle, device: u32) -> Result<Range<u64>, Errno> {
+        let addresses = self.get(handle)?.addresses();
+        let table = &mut self.tables[device as usize];
+        if table
+            .get(&addresses.start)
+            .is_some_and(|mapping| mapping.handle == handle)
+        {
+            table.remove(&addresses.start);
+        }
+        Ok(addresses)
+    }
+
+    pub fn available(&self, device: u32) -> u64 {
+        self.available[device as usize]
+    }
+
+    /// The mapping through which a device reaches `address`.
+    pub fn span(&self, device: u32, address: u64) -> Option<Span> {
+        let (&start, mapping) = self.tables[device as usize].range(..=address).next_back()?;
+        (address - start < mapping.len).then_some(Span {
+            start,
+            len: mapping.len,
+            host: mapping.host as *mut u8,
+            writable: mapping.writable,
+        })
+    }
+}
