@@ -1,1 +1,18 @@
 //! Shared-memory transport from a traced process to the collector.
+//!
+//! Each process gets a [`Pool`] of chunks from the collector through a local [socket]. A thread's
+//! [`Writer`] owns one chunk at a time and publishes each [message] with one release store. The
+//! collector's [`Drain`] reads whatever has been published, also after the writer has died, and
+//! trusts none of it. Neither side can lock the other. `docs/format.md` gives the layout.
+
+pub mod clock;
+mod drain;
+pub mod message;
+mod pool;
+mod record;
+pub mod socket;
+mod writer;
+
+pub use drain::Drain;
+pub use pool::{CHUNK_BYTES, DEFAULT_POOL_BYTES, MAX_POOL_BYTES, MIN_POOL_BYTES, Pool};
+pub use writer::{Lane, Link, Writer};

@@ -1,1 +1,44 @@
-//! Subscribers, correlation and the clock inside a traced process.
+//! What hooks and tools share inside a traced process. It knows no vendor.
+//!
+//! A tool implements [`Subscriber`] and calls [`subscribe`]. Hooks ask [`wants`], and report
+//! through [`calls`], [`markers`] and [`emit`]. The recorder is a subscriber like any other.
+//!
+//! ```
+//! use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+//! use wavescope_probe::{Marker, Subscriber, Topics, markers, subscribe};
+//!
+//! struct Counter(AtomicU32);
+//!
+//! impl Subscriber for Counter {
+//!     fn marker(&self, _: &Marker<'_>) {
+//!         self.0.fetch_add(1, Relaxed);
+//!     }
+//! }
+//!
+//! static COUNTER: Counter = Counter(AtomicU32::new(0));
+//! subscribe(&COUNTER, Topics::MARKER)?;
+//! markers::push(b"step");
+//! markers::pop();
+//! assert_eq!(COUNTER.0.load(Relaxed), 2);
+//! # Ok::<(), wavescope_probe::TooManySubscribers>(())
+//! ```
+
+pub mod calls;
+pub mod clock;
+pub mod emit;
+mod guard;
+pub mod libraries;
+pub mod markers;
+mod registry;
+mod subscriber;
+pub mod thread;
+mod topics;
+
+pub use calls::{ApiFunction, OpenCall};
+pub use guard::{guard, lock};
+pub use markers::{Marker, MarkerDomain};
+pub use registry::{Subscription, TooManySubscribers, on_topics_changed, subscribe, wants};
+pub use subscriber::Subscriber;
+pub use topics::{Topics, UnknownTopic};
+pub use wavescope_channel::message::{MarkerAction, WorkId};
+pub use wavescope_trace as trace;

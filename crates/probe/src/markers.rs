@@ -1,0 +1,95 @@
+//! Ranges and marks that the program sets.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use wavescope_trace::Time;
+
+use crate::registry::Audience;
+use crate::{MarkerAction, Topics, clock, wants};
+
+/// A separate space of markers, with a nesting of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MarkerDomain {
+    /// Unique in the process, and not zero.
+    pub id: u16,
+    /// The name that the program gave it.
+    pub name: Box<[u8]>,
+}
+
+/// One end of a range, or a mark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Marker<'a> {
+    /// What it does.
+    pub action: MarkerAction,
+    /// `None` for the default domain.
+    pub domain: Option<&'a MarkerDomain>,
+    /// A depth or an id, as the action says.
+    pub key: u64,
+    /// When.
+    pub time: Time,
+    /// Empty at the end of a range.
+    pub name: &'a [u8],
+}
+
+thread_local! {
+    /// Kept whether or not anyone listens, since the program is told it.
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Reports a marker of any domain. The functions below serve the default one.
+#[inline(always)]
+pub fn report(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64, name: &[u8]) {
+    if wants(Topics::MARKER) {
+        let marker = Marker {
+            action,
+            domain,
+            key,
+            time: clock::now(),
+            name,
+        };
+        Audience::of(Topics::MARKER).tell(|subscriber| subscriber.marker(&marker));
+    }
+}
+
+/// Opens a nested range, and returns its depth, from 0.
+#[inline]
+pub fn push(name: &[u8]) -> u32 {
+    let depth = DEPTH.with(|depth| depth.replace(depth.get().saturating_add(1)));
+    report(MarkerAction::Push, None, depth.into(), name);
+    depth
+}
+
+/// Closes this thread's innermost range, and returns its depth; `None` if none is open.
+#[inline]
+pub fn pop() -> Option<u32> {
+    let depth = DEPTH
+        .with(|depth| depth.replace(depth.get().saturating_sub(1)))
+        .checked_sub(1)?;
+    report(MarkerAction::Pop, None, depth.into(), b"");
+    Some(depth)
+}
+
+/// An id for a start/stop range, from 1.
+pub fn new_range_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+/// Opens a range that any thread may [`stop`], and returns its id.
+pub fn start(name: &[u8]) -> u64 {
+    let id = new_range_id();
+    report(MarkerAction::Start, None, id, name);
+    id
+}
+
+/// Closes a range that was [`start`]ed.
+pub fn stop(id: u64) {
+    report(MarkerAction::Stop, None, id, b"");
+}
+
+/// Names this moment.
+pub fn mark(name: &[u8]) {
+    report(MarkerAction::Mark, None, 0, name);
+}

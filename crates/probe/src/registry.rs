@@ -1,0 +1,142 @@
+//! Who has subscribed to what. Reading it takes no lock.
+
+use std::fmt;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Mutex, OnceLock};
+
+use crate::{Subscriber, Topics, lock};
+
+const CAPACITY: usize = 16;
+
+struct Slot {
+    subscriber: OnceLock<&'static dyn Subscriber>,
+    topics: AtomicU32,
+}
+
+static SLOTS: [Slot; CAPACITY] = [const {
+    Slot {
+        subscriber: OnceLock::new(),
+        topics: AtomicU32::new(0),
+    }
+}; CAPACITY];
+
+/// How many slots are filled.
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// The union of all slots' topics.
+static WANTED: AtomicU32 = AtomicU32::new(0);
+
+/// Set for good by a panic.
+static STOPPED: AtomicBool = AtomicBool::new(false);
+
+/// Serialises changes. The watchers run under it, so that the last change is the last applied;
+/// they are our own hooks, never a tool's code.
+static WATCHERS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
+
+/// Whether anyone wants any of these topics.
+#[inline]
+pub fn wants(topics: Topics) -> bool {
+    Topics(WANTED.load(Relaxed)).intersects(topics)
+}
+
+/// Runs `watcher` now, and after each change in what is wanted. It must not subscribe.
+pub fn on_topics_changed(watcher: fn()) {
+    let mut watchers = lock(&WATCHERS);
+    watchers.push(watcher);
+    watcher();
+}
+
+/// A subscriber's place. Dropping it changes nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Subscription(usize);
+
+/// All places for subscribers are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TooManySubscribers;
+
+impl fmt::Display for TooManySubscribers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "a process can have {CAPACITY} subscribers at most; load fewer tools"
+        )
+    }
+}
+
+impl std::error::Error for TooManySubscribers {}
+
+/// Starts giving events to `subscriber`, for the rest of the process's life.
+///
+/// Subscribe before the GPU runtime starts: definitions are given once, when they come about.
+pub fn subscribe(
+    subscriber: &'static dyn Subscriber,
+    topics: Topics,
+) -> Result<Subscription, TooManySubscribers> {
+    let index = SLOTS
+        .iter()
+        .position(|slot| slot.subscriber.set(subscriber).is_ok());
+    let subscription = Subscription(index.ok_or(TooManySubscribers)?);
+    COUNT.fetch_max(subscription.0 + 1, Release);
+    subscription.set_topics(topics);
+    Ok(subscription)
+}
+
+impl Subscription {
+    /// Changes what the subscriber gets from now on.
+    pub fn set_topics(self, topics: Topics) {
+        let watchers = lock(&WATCHERS);
+        SLOTS[self.0].topics.store(topics.0, Relaxed);
+        let all = SLOTS
+            .iter()
+            .fold(0, |all, slot| all | slot.topics.load(Relaxed));
+        WANTED.store(if STOPPED.load(Relaxed) { 0 } else { all }, Release);
+        watchers.iter().for_each(|watcher| watcher());
+    }
+}
+
+/// Ends all tracing. True the first time.
+pub(crate) fn stop() -> bool {
+    WANTED.store(0, Release);
+    !STOPPED.swap(true, Relaxed)
+}
+
+/// Some of the subscribers, a bit for each. Those who were told of a beginning are told of its
+/// end, whatever they want by then.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Audience(u32);
+
+impl Audience {
+    /// Those who want any of `topics`.
+    #[inline]
+    pub fn of(topics: Topics) -> Self {
+        let topics = Topics(topics.0 & WANTED.load(Relaxed));
+        let slots = SLOTS.iter().take(COUNT.load(Acquire)).enumerate();
+        Self(slots.fold(0, |bits, (index, slot)| {
+            bits | u32::from(Topics(slot.topics.load(Relaxed)).intersects(topics)) << index
+        }))
+    }
+
+    pub fn everyone() -> Self {
+        Self((1 << COUNT.load(Acquire)) - 1)
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    #[inline]
+    pub fn tell(self, mut tell: impl FnMut(&dyn Subscriber)) {
+        let mut bits = self.0;
+        while bits != 0 {
+            if let Some(subscriber) = SLOTS[bits.trailing_zeros() as usize % CAPACITY]
+                .subscriber
+                .get()
+            {
+                tell(*subscriber);
+            }
+            bits &= bits - 1;
+        }
+    }
+}
