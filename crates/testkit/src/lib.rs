@@ -1,1 +1,33 @@
-//! What the end-to-end tests share.
+//! What the end-to-end tests share: ROCm stacks, a compiler with a cache, and ways to run
+//! `wavescope` and to query what it recorded.
+//!
+//! ```ignore
+//! #[test]
+//! #[ignore = "needs ROCm: run `cargo xtask test`"]
+//! fn every_launch_is_recorded() {
+//!     let program = Build::hip("tests/recording/programs/saxpy.hip").program();
+//!     let recording = record(&program).arg("3").trace();
+//!     assert_eq!(recording.int("SELECT count(*) FROM kernels WHERE NOT internal"), 3);
+//! }
+//! ```
+//!
+//! Everything here panics when it fails, with all that is needed to see why.
+
+mod compile;
+mod places;
+mod run;
+mod stack;
+mod trace;
+
+pub use compile::{Build, source};
+pub use places::{cache_dir, installation, repository, tool, wavescope_path};
+pub use run::{Output, Run, Running, record, vgpu, wavescope};
+pub use rustix::process::Signal;
+pub use stack::{STACK_VARIABLE, Stack, stack};
+pub use tempfile::TempDir;
+pub use trace::{Recording, Row, Trace};
+
+/// A new directory that is removed on drop.
+pub fn temp_dir() -> TempDir {
+    TempDir::with_prefix("wavescope-test-").expect("a temporary directory")
+}
