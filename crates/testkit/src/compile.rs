@@ -225,9 +225,9 @@ impl Build {
         line.extend(words(match product {
             Product::Program => &[],
             Product::Library => &["-shared", "-fPIC"],
-            Product::CodeObject { bundled: true } => &["--cuda-device-only"],
+            Product::CodeObject { bundled: true } => &["-c", "--cuda-device-only"],
             Product::CodeObject { bundled: false } => {
-                &["--cuda-device-only", "--no-gpu-bundle-output"]
+                &["-c", "--cuda-device-only", "--no-gpu-bundle-output"]
             }
         }));
         line.push(file);
@@ -259,7 +259,10 @@ impl Build {
         contents.hash(key);
         let includes = self.includes.iter().map(PathBuf::as_path);
         let dirs: Vec<_> = file.parent().into_iter().chain(includes).collect();
-        for name in String::from_utf8_lossy(&contents).lines().flat_map(included) {
+        for name in String::from_utf8_lossy(&contents)
+            .lines()
+            .flat_map(included)
+        {
             for dir in &dirs {
                 let header = dir.join(name);
                 if header.is_file() {

@@ -112,7 +112,9 @@ Acquire::Retries "3";
 
     fn apt(&self) -> Command {
         let mut command = Command::new("apt-get");
-        command.arg("--config-file").arg(self.state.join("apt.conf"));
+        command
+            .arg("--config-file")
+            .arg(self.state.join("apt.conf"));
         command.arg("--yes");
         command
     }

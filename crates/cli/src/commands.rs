@@ -1,0 +1,33 @@
+//! The commands. Each is a module with
+//!
+//! - `Args`, which derives `clap::Args` and whose documentation is the command's help, and
+//! - `run(Args) -> anyhow::Result<T>`, where `T` is `()`, an `ExitCode` or a
+//!   [`launch::Exit`](crate::launch::Exit).
+
+use std::process::{ExitCode, Termination};
+
+mod install;
+mod vgpu;
+
+macro_rules! commands {
+    ($($variant:ident => $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant($module::Args),)*
+        }
+
+        impl Command {
+            pub fn run(self) -> anyhow::Result<ExitCode> {
+                match self {
+                    $(Self::$variant(args) => $module::run(args).map(Termination::report),)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of `wavescope --help`.
+commands! {
+    Vgpu => vgpu,
+    Install => install,
+}

@@ -1,0 +1,62 @@
+//! `wavescope install`
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::error::{Remedy, printable};
+use crate::payload::{Payload, write_file};
+
+/// Lay out the program, libraries, headers and CMake and pkg-config files under a prefix
+///
+/// This is for building programs and tools against Wavescope's libraries. Recording does not need
+/// it. The directory can be moved afterwards.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The directory that gets bin/, lib/ and include/
+    #[arg(long, value_name = "DIR")]
+    prefix: PathBuf,
+
+    /// Replace libraries and headers of the same names that Wavescope did not install
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let prefix = path::absolute(&args.prefix)?;
+    let payload = Payload::current();
+    if !args.force {
+        check_unoccupied(payload, &prefix)
+            .remedy("choose a directory of its own with --prefix, or replace it with --force")?;
+    }
+    let executable = fs::read("/proc/self/exe").context("cannot read this executable")?;
+    payload
+        .unpack(&prefix)
+        .and_then(|()| write_file(&prefix.join("bin/wavescope"), &executable, 0o755))
+        .with_context(|| format!("cannot install into {}", prefix.display()))
+        .remedy("choose a directory that you can write to, such as --prefix ~/.local")?;
+
+    let prefix = printable(&prefix.to_string_lossy());
+    writeln!(
+        io::stdout(),
+        "Installed Wavescope into {prefix}\n  \
+         program:     {prefix}/bin/wavescope\n  \
+         CMake:       add {prefix} to CMAKE_PREFIX_PATH\n  \
+         pkg-config:  add {prefix}/lib/pkgconfig to PKG_CONFIG_PATH"
+    )?;
+    Ok(())
+}
+
+/// Our files have AMD's names, so a prefix such as `/opt/rocm` would lose AMD's own.
+fn check_unoccupied(payload: &Payload, prefix: &Path) -> Result<()> {
+    if prefix.join("lib/libwavescope.so").exists() {
+        return Ok(());
+    }
+    let mut paths = payload.entries.iter().map(|(path, _)| prefix.join(path));
+    match paths.find(|path| path.symlink_metadata().is_ok()) {
+        Some(path) => anyhow::bail!("{} exists and is not Wavescope's", path.display()),
+        None => Ok(()),
+    }
+}

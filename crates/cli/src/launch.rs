@@ -1,0 +1,169 @@
+//! Starts the user's program and stands in for it, so that it behaves as it would without us:
+//! it gets the same signals, once each, and we end as it ended.
+
+mod diagnosis;
+mod signals;
+mod witness;
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{self, Command, ExitCode, ExitStatus, Termination};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use anyhow::{Context, Result};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitId, WaitIdOptions, getpgid, getpgrp, waitid};
+
+pub(crate) use diagnosis::find_program;
+use signals::{Inbox, SignalSet};
+use witness::Witness;
+pub(crate) use witness::serve_if_witness;
+
+/// The arguments that name a program, for `#[command(flatten)]`.
+#[derive(clap::Args, Debug)]
+pub struct ProgramArgs {
+    /// The program to run, and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+/// A program that has not started. It inherits our standard streams and environment.
+#[derive(Debug)]
+pub struct Launch {
+    command: Command,
+}
+
+impl Launch {
+    /// Fails at once, with a shell's status, if the program is missing or not executable.
+    pub fn new(program: &ProgramArgs) -> Result<Self> {
+        let (name, args) = program.command.split_first().context("no program")?;
+        find_program(name).map_err(|cause| diagnosis::explain(name, cause))?;
+        let mut command = Command::new(name);
+        command.args(args);
+        Ok(Self { command })
+    }
+
+    /// The value that a variable will have in the program, unless it is unset or empty.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let changed = self.command.get_envs().find(|(key, _)| *key == name);
+        let value = changed.map_or_else(|| env::var_os(name), |(_, new)| new.map(Into::into));
+        value.filter(|value| !value.is_empty())
+    }
+
+    /// Sets a variable for the program.
+    pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Puts a library at the front of `LD_PRELOAD`.
+    pub fn preload(&mut self, library: &Path) -> &mut Self {
+        let list = [Some(library.into()), self.variable("LD_PRELOAD")];
+        self.set_list("LD_PRELOAD", list)
+    }
+
+    /// Puts a directory at the end of `LD_LIBRARY_PATH`.
+    pub fn append_library_path(&mut self, dir: &Path) -> &mut Self {
+        let list = [self.variable("LD_LIBRARY_PATH"), Some(dir.into())];
+        self.set_list("LD_LIBRARY_PATH", list)
+    }
+
+    fn set_list(&mut self, name: &str, items: [Option<OsString>; 2]) -> &mut Self {
+        let items: Vec<_> = items.into_iter().flatten().collect();
+        self.env(name, items.join(OsStr::new(":")))
+    }
+
+    /// Starts the program. From now until this process ends, the signals that ask a job to stop
+    /// leave it running, and may interrupt its system calls. Call this once in a process.
+    pub fn spawn(mut self) -> Result<Child> {
+        let witness = Witness::start();
+        let inbox = Inbox::open().context("cannot prepare for signals")?;
+        // SAFETY: the function makes only calls that are safe between `fork` and `exec`.
+        unsafe { self.command.pre_exec(signals::restore_inherited) };
+        let process = self.command.spawn();
+        let process = process.map_err(|e| diagnosis::explain(self.command.get_program(), e))?;
+        let child = Child {
+            pid: Pid::from_child(&process),
+            process: Arc::new(Mutex::new(process)),
+        };
+        let target = child.clone();
+        let forwarder = thread::Builder::new().name("signals".into());
+        forwarder.spawn(move || target.forward_signals(&inbox, witness))?;
+        Ok(child)
+    }
+}
+
+/// A program that has started. Clones refer to the same process.
+#[derive(Clone, Debug)]
+pub struct Child {
+    pid: Pid,
+    /// Reaping and signalling both hold this lock, so no signal goes to a reused process id.
+    process: Arc<Mutex<process::Child>>,
+}
+
+impl Child {
+    /// The process id.
+    pub fn id(&self) -> u32 {
+        self.pid.as_raw_pid().cast_unsigned()
+    }
+
+    /// How the program ended, if it has.
+    pub fn try_wait(&self) -> io::Result<Option<Exit>> {
+        Ok(self.lock().try_wait()?.map(Exit))
+    }
+
+    /// Waits for the program to end.
+    pub fn wait(&self) -> io::Result<Exit> {
+        let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        // This fails if the program has been reaped, and then its status is remembered.
+        let _ = retry_on_intr(|| waitid(WaitId::Pid(self.pid), unreaped));
+        self.lock().wait().map(Exit)
+    }
+
+    /// How many times this process has been asked to stop, by Ctrl-C for example.
+    pub fn stop_requests(&self) -> u32 {
+        signals::stop_requests()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, process::Child> {
+        self.process.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn forward_signals(&self, inbox: &Inbox, mut witness: Option<Witness>) {
+        while inbox.wait().is_ok() {
+            let broadcast = witness.as_mut().and_then(Witness::ask);
+            let received = inbox.take();
+            let mut process = self.lock();
+            if !matches!(process.try_wait(), Ok(None)) {
+                continue;
+            }
+            let is_in_our_group = getpgid(Some(self.pid)) == Ok(getpgrp());
+            let delivered = broadcast.filter(|_| is_in_our_group);
+            for signal in received.without(delivered.unwrap_or(SignalSet::EMPTY)) {
+                // SAFETY: `kill` takes no pointers.
+                unsafe { libc::kill(self.pid.as_raw_pid(), signal) };
+            }
+        }
+    }
+}
+
+/// How a program ended. Returned from a command's `run`, it ends this process in the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit(pub ExitStatus);
+
+impl Termination for Exit {
+    fn report(self) -> ExitCode {
+        let code = match self.0.signal() {
+            Some(signal) => {
+                signals::die_by(signal);
+                128 + signal
+            }
+            None => self.0.code().unwrap_or(1),
+        };
+        ExitCode::from(code as u8)
+    }
+}
