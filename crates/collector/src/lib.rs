@@ -1,0 +1,15 @@
+//! The collector: turns what traced processes publish into one trace file.
+//!
+//! It runs outside the traced processes, with a thread for each. That thread drains the process's
+//! pool, converts its clock, joins beginnings to ends, compresses, and appends to the file.
+
+#![forbid(unsafe_code)]
+
+mod assemble;
+mod converter;
+mod output;
+mod process;
+mod server;
+mod session;
+
+pub use server::{Collector, Settings};

@@ -1,0 +1,183 @@
+//! Accepts traced processes, and owns the beginning and the end of the trace.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use rustix::process::Pid;
+use wavescope_channel::clock::{self, Pair};
+use wavescope_channel::socket::{self, Listener, Visitor};
+use wavescope_trace::{Batch, Ending, Notice, ProcessKey, Run, RunEnd, Severity};
+
+use crate::assemble::Assembler;
+use crate::output::Output;
+use crate::process::Watch;
+use crate::session::{Session, wall_clock_at};
+
+/// How to collect.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The size of each process's pool.
+    pub pool_bytes: usize,
+    /// Whether processes read the time-stamp counter, and not the system's clock.
+    pub use_counter: bool,
+}
+
+impl Settings {
+    fn clock_name(self) -> &'static str {
+        if self.use_counter { "tsc" } else { "boottime" }
+    }
+}
+
+/// Collects from every process that is started with its [environment](Collector::environment).
+pub struct Collector {
+    shared: Arc<Shared>,
+    acceptor: JoinHandle<()>,
+}
+
+struct Shared {
+    settings: Settings,
+    listener: Listener,
+    output: Output,
+    roster: Mutex<Roster>,
+}
+
+/// The processes that have come.
+#[derive(Default)]
+struct Roster {
+    count: u32,
+    /// For each pid, how many sessions it has had, and the latest.
+    pids: HashMap<Pid, (u64, Weak<Session>)>,
+    is_closed: bool,
+}
+
+impl Collector {
+    /// Begins the trace with `run`, to which it adds the times and the clock, and starts listening.
+    pub fn start(file: File, run: Run, settings: Settings) -> io::Result<Self> {
+        let (output, time) = (Output::new(file)?, clock::boottime());
+        output.write_event(Run {
+            clock: settings.clock_name().into(),
+            time,
+            wall_clock_ns: wall_clock_at(time.0),
+            ..run
+        });
+        output.status()?;
+        let shared = Arc::new(Shared {
+            settings,
+            listener: Listener::bind()?,
+            output,
+            roster: Mutex::default(),
+        });
+        let acceptor = thread::Builder::new().name("collector".into()).spawn({
+            let shared = Arc::clone(&shared);
+            move || shared.accept_all()
+        })?;
+        Ok(Self { shared, acceptor })
+    }
+
+    /// The variables by which a process finds this collector.
+    pub fn environment(&self) -> [(&'static str, &str); 2] {
+        [
+            (socket::VARIABLE, self.shared.listener.name()),
+            (clock::VARIABLE, self.shared.settings.clock_name()),
+        ]
+    }
+
+    /// Reads what is left and ends the trace. It waits for no process: one that still runs goes
+    /// on untraced. An error means that the file lacks its end, and perhaps more.
+    pub fn finish(self, status: Option<i32>, signal: Option<i32>) -> io::Result<()> {
+        let end = RunEnd {
+            time: clock::boottime(),
+            status,
+            signal,
+        };
+        let mut roster = self.shared.roster();
+        roster.is_closed = true;
+        let sessions = roster
+            .pids
+            .values()
+            .filter_map(|(_, session)| session.upgrade());
+        sessions.for_each(|session| session.stop(Ending::Running));
+        drop(roster);
+        self.shared.listener.shut_down();
+        self.acceptor
+            .join()
+            .map_err(|_| io::Error::other("the collector failed; please report it"))?;
+        self.shared.output.write_event(end);
+        self.shared.output.status()
+    }
+}
+
+impl Shared {
+    fn roster(&self) -> MutexGuard<'_, Roster> {
+        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns when the listener is shut down and every session is over.
+    fn accept_all(&self) {
+        thread::scope(|scope| {
+            while let Some(visitor) = self.listener.accept().transpose() {
+                match visitor {
+                    Ok(visitor) => {
+                        let serve = || {
+                            self.serve(visitor)
+                                .unwrap_or_else(|error| self.missed(&error))
+                        };
+                        if let Err(error) = thread::Builder::new().spawn_scoped(scope, serve) {
+                            self.missed(&error);
+                        }
+                    }
+                    // Out of descriptors or memory. The visitor stays in the queue meanwhile.
+                    Err(_) => thread::sleep(Duration::from_millis(10)),
+                }
+            }
+        });
+    }
+
+    fn missed(&self, error: &io::Error) {
+        let message = format!(
+            "a process could not be recorded: {error}; check that it runs as the same user, \
+             and the limits on memory, threads and open files"
+        );
+        self.output.write_event(Notice {
+            severity: Severity::Warning,
+            topic: "process-missed".into(),
+            message: message.into(),
+        });
+    }
+
+    fn serve(&self, visitor: Visitor) -> io::Result<()> {
+        let Some(pid) = visitor.request()? else {
+            return Ok(());
+        };
+        let (watch, first) = (Watch::new(pid), Pair::now());
+        let process = watch.describe();
+        let session = Arc::new(Session::new(visitor.grant(self.settings.pool_bytes)?));
+
+        let mut roster = self.roster();
+        if roster.is_closed {
+            session.stop(Ending::Running);
+        }
+        roster.count += 1;
+        let mut batch = Batch::new(ProcessKey(roster.count));
+        let (sessions, latest) = roster.pids.entry(pid).or_default();
+        if let Some(before_exec) = std::mem::replace(latest, Arc::downgrade(&session)).upgrade() {
+            before_exec.stop(Ending::Exec);
+        }
+        let correlation_base = *sessions << 44;
+        *sessions += 1;
+        drop(roster);
+
+        batch.push_record(&process);
+        session.run(
+            first,
+            &watch,
+            Assembler::new(batch, correlation_base),
+            &self.output,
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Serves one traced process, from its first message to its end.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use wavescope_channel::clock::{self, Pair};
+use wavescope_channel::{Drain, Pool};
+use wavescope_trace::{ClockPair, Ending, Loss, ProcessEnd};
+
+use crate::assemble::Assembler;
+use crate::converter::Converter;
+use crate::output::Output;
+use crate::process::Watch;
+
+/// How long the pool of a quiet process goes unread.
+const READ_PERIOD: Duration = Duration::from_millis(100);
+
+/// How long what has been read waits to be written. With [`READ_PERIOD`] it bounds what is lost
+/// if the collector is killed.
+const WRITE_PERIOD: Duration = Duration::from_millis(500);
+
+/// A batch is written at once when it reaches this size.
+const BATCH_BYTES: usize = 2 << 20;
+
+/// The part of a session that other threads use.
+pub struct Session {
+    pub pool: Pool,
+    /// Set to end the session while its pid lives on.
+    stop: OnceLock<Ending>,
+}
+
+impl Session {
+    pub fn new(pool: Pool) -> Self {
+        Self {
+            pool,
+            stop: OnceLock::new(),
+        }
+    }
+
+    /// Makes [`Session::run`] return after one more pass.
+    pub fn stop(&self, ending: Ending) {
+        let _ = self.stop.set(ending);
+        self.pool.wake_collector();
+    }
+
+    /// `first` is from before the process could take any time.
+    pub fn run(&self, first: Pair, watch: &Watch, mut assembler: Assembler, output: &Output) {
+        let mut drain = Drain::new(&self.pool);
+        let mut converter = Converter::new(first);
+        let mut losses = [("pool full", 0), ("shared memory overwritten", 0)];
+        let mut written = Instant::now();
+        loop {
+            // Decided before the pass, which then sees all that the process ever published.
+            let stop = self.stop.get().copied();
+            let ending = if stop != Some(Ending::Exec) && watch.has_ended() {
+                Some(Ending::Abrupt)
+            } else {
+                stop
+            };
+            drain.survey();
+            converter.sample();
+            drain.read(&mut |time| converter.convert(time), &mut assembler);
+            assembler.end_pass();
+            for ((cause, known), count) in losses
+                .iter_mut()
+                .zip([self.pool.dropped(), drain.garbled()])
+            {
+                if count > *known {
+                    assembler.batch.push_record(&Loss {
+                        cause: (*cause).into(),
+                        count: count - *known,
+                    });
+                    *known = count;
+                }
+            }
+
+            if ending.is_some()
+                || written.elapsed() >= WRITE_PERIOD
+                || assembler.batch.bytes() >= BATCH_BYTES
+            {
+                assembler.store_open();
+                if !assembler.batch.is_empty() {
+                    let Pair { ticks, time } = converter.latest();
+                    assembler.batch.push_record(&ClockPair {
+                        time,
+                        ticks,
+                        wall_clock_ns: wall_clock_at(time.0),
+                    });
+                }
+                written = Instant::now();
+                if !output.write(&mut assembler.batch) {
+                    break;
+                }
+            }
+            if let Some(ending) = ending {
+                let end = match assembler.exited {
+                    Some(time) => ProcessEnd {
+                        time,
+                        ending: Ending::Exited,
+                    },
+                    None => ProcessEnd {
+                        time: clock::boottime(),
+                        ending,
+                    },
+                };
+                assembler.batch.push_record(&end);
+                output.write(&mut assembler.batch);
+                break;
+            }
+            self.pool.wait_for_work(READ_PERIOD);
+        }
+        self.pool.close();
+    }
+}
+
+/// The time since the Unix epoch at a recent moment of the trace's clock.
+pub fn wall_clock_at(time_ns: u64) -> u64 {
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_nanos() as u64;
+    now.saturating_sub(clock::boottime().0.saturating_sub(time_ns))
+}
