@@ -1,0 +1,103 @@
+//! Each thread's own way into the pool.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{Ordering, compiler_fence};
+
+use wavescope_channel::message::Message;
+use wavescope_channel::{Lane, Writer};
+use wavescope_probe::thread;
+use wavescope_trace::{Label, Subject};
+
+use super::session::Session;
+
+pub struct ThreadLane {
+    pub session: &'static Session,
+    writer: Writer<'static>,
+    /// Set while a message is being written, in case a signal handler records another.
+    is_busy: Cell<bool>,
+}
+
+thread_local! {
+    /// A leaked box, which [`thread_ended`] takes back.
+    static LANE: Cell<Option<&'static ThreadLane>> = const { Cell::new(None) };
+}
+
+/// Runs `record` with this thread's lane, unless there is no collector.
+#[inline(always)]
+pub fn with(record: impl FnOnce(&ThreadLane)) {
+    let Some(lane) = LANE.get().or_else(open) else {
+        return;
+    };
+    if lane.is_busy.replace(true) {
+        return lane.session.link.count_drop();
+    }
+    compiler_fence(Ordering::SeqCst);
+    record(lane);
+    compiler_fence(Ordering::SeqCst);
+    lane.is_busy.set(false);
+}
+
+impl ThreadLane {
+    #[inline(always)]
+    pub fn send(&self, message: Message<'_>) {
+        if !self.writer.send(message) && self.session.link.pool().is_closed() {
+            super::stop();
+        }
+    }
+}
+
+/// In a forked child: the lane that this thread had is its parent's.
+pub fn forget() {
+    LANE.set(None);
+}
+
+#[cold]
+fn open() -> Option<&'static ThreadLane> {
+    let Some(session) = Session::get() else {
+        super::stop();
+        return None;
+    };
+    let writer = Writer::new(session.link, Lane::Thread(thread::id()));
+    let lane = Box::leak(Box::new(ThreadLane { session, writer, is_busy: Cell::new(false) }));
+    LANE.set(Some(lane));
+    call_at_thread_end();
+    introduce(session);
+    LANE.get()
+}
+
+/// Gives the thread the name that the system has for it.
+fn introduce(session: &Session) {
+    let mut name = [0u8; 17];
+    // SAFETY: the call writes 16 bytes at most.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_bytes();
+    if !name.starts_with(thread::NAME_PREFIX.as_bytes()) {
+        let label = Label { subject: Subject::Thread, id: thread::id().0, name: name.into() };
+        session.define(Message::Whole(&label.into()));
+    }
+}
+
+/// A pthread key's destructor runs after those of C++ thread-locals, which may still record, and
+/// runs again if another key's destructor records after it.
+fn call_at_thread_end() {
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    let key = KEY.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and the destructor lives as long as the process.
+        (unsafe { libc::pthread_key_create(&mut key, Some(thread_ended)) } == 0).then_some(key)
+    });
+    if let Some(key) = *key {
+        // SAFETY: the key exists. Its value only has to be non-null, and is never read.
+        unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+    }
+}
+
+extern "C" fn thread_ended(_: *mut c_void) {
+    if let Some(lane) = LANE.take() {
+        lane.writer.release();
+        // SAFETY: `open` leaked this box, and the thread-local held the only lasting reference.
+        drop(unsafe { Box::from_raw(std::ptr::from_ref(lane).cast_mut()) });
+    }
+}

@@ -1,0 +1,123 @@
+//! One process's connection to the collector. A forked child starts without one.
+
+use std::io::{ErrorKind, Write};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::{Mutex, Once, OnceLock};
+
+use wavescope_channel::message::Message;
+use wavescope_channel::{Lane, Link, Writer, socket};
+use wavescope_probe::{ApiFunction, MarkerDomain, clock, guard, lock};
+use wavescope_trace::{Event, Function};
+
+pub struct Session {
+    pub link: &'static Link,
+    /// Taken last of all locks, and held only while one message is written.
+    definitions: Mutex<Writer<'static>>,
+    functions: Announced,
+    domains: Announced,
+}
+
+/// A bit for each 16-bit id, set once the collector has been told its name.
+struct Announced([AtomicU64; 1024]);
+
+impl Announced {
+    fn new() -> Self {
+        Self([const { AtomicU64::new(0) }; 1024])
+    }
+
+    /// Two threads may both announce, which is harmless.
+    #[inline]
+    fn ensure(&self, id: u16, announce: impl FnOnce()) {
+        let (word, bit) = (&self.0[usize::from(id / 64)], 1 << (id % 64));
+        if word.load(Acquire) & bit == 0 {
+            announce();
+            word.fetch_or(bit, Release);
+        }
+    }
+}
+
+type Attempt = OnceLock<Option<&'static Session>>;
+
+static FIRST_ATTEMPT: Attempt = OnceLock::new();
+
+/// A fork replaces the whole attempt, since another thread may have been in the middle of it.
+static ATTEMPT: AtomicPtr<Attempt> = AtomicPtr::new((&raw const FIRST_ATTEMPT).cast_mut());
+
+fn attempt() -> &'static Attempt {
+    // SAFETY: the pointer is to a static or to a leaked box, and is only read through.
+    unsafe { &*ATTEMPT.load(Acquire) }
+}
+
+impl Session {
+    /// Connects the first time. `None` if that failed.
+    pub fn get() -> Option<&'static Self> {
+        static WATCH_PROCESS: Once = Once::new();
+        // SAFETY: both handlers live as long as the process, for the library is never unloaded.
+        WATCH_PROCESS.call_once(|| unsafe {
+            libc::pthread_atfork(None, None, Some(in_forked_child));
+            libc::atexit(at_exit);
+        });
+        *attempt().get_or_init(Self::connect)
+    }
+
+    fn connect() -> Option<&'static Self> {
+        let link: &Link = match socket::connect(super::COLLECTOR.get()?) {
+            Ok(link) => Box::leak(Box::new(link)),
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
+                complain("the recording has ended, or runs on another machine or in another container; \
+                          put `wavescope record` directly in front of this program");
+                return None;
+            }
+            Err(error) => {
+                complain(&format!("the collector cannot be used: {error}"));
+                return None;
+            }
+        };
+        let definitions = Mutex::new(Writer::new(link, Lane::Definitions));
+        Some(Box::leak(Box::new(Self { link, definitions, functions: Announced::new(), domains: Announced::new() })))
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn define(&self, message: Message<'_>) {
+        lock(&self.definitions).send(message);
+    }
+
+    #[inline]
+    pub fn announce_function(&self, function: &ApiFunction) {
+        self.functions.ensure(function.id.0, || self.define_function(function));
+    }
+
+    #[cold]
+    fn define_function(&self, function: &ApiFunction) {
+        self.define(Message::Whole(&Event::from(Function::from(function))));
+    }
+
+    #[inline]
+    pub fn announce_domain(&self, domain: &MarkerDomain) -> u16 {
+        self.domains.ensure(domain.id, || self.define(Message::Domain { domain: domain.id, name: &domain.name }));
+        domain.id
+    }
+}
+
+/// Says why this process is not recorded. With no collector, standard error is the only place.
+pub fn complain(cause: &str) {
+    let line = format!("wavescope: warning: process {} is not recorded: {cause}\n", std::process::id());
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+extern "C" fn in_forked_child() {
+    ATTEMPT.store(Box::into_raw(Box::default()), Release);
+    super::lane::forget();
+}
+
+extern "C" fn at_exit() {
+    if let Some(Some(session)) = attempt().get() {
+        // Recording goes on after this, since destructors still free memory and unload code.
+        guard(|| {
+            super::lane::with(|lane| lane.send(Message::Exiting { time: clock::now() }));
+            session.link.pool().wake_collector();
+        });
+    }
+}
