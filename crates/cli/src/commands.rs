@@ -7,6 +7,7 @@
 use std::process::{ExitCode, Termination};
 
 mod install;
+mod record;
 mod vgpu;
 
 macro_rules! commands {
@@ -28,6 +29,7 @@ macro_rules! commands {
 
 // In the order of `wavescope --help`.
 commands! {
+    Record => record,
     Vgpu => vgpu,
     Install => install,
 }

@@ -60,7 +60,11 @@ fn open() -> Option<&'static ThreadLane> {
         return None;
     };
     let writer = Writer::new(session.link, Lane::Thread(thread::id()));
-    let lane = Box::leak(Box::new(ThreadLane { session, writer, is_busy: Cell::new(false) }));
+    let lane = Box::leak(Box::new(ThreadLane {
+        session,
+        writer,
+        is_busy: Cell::new(false),
+    }));
     LANE.set(Some(lane));
     call_at_thread_end();
     introduce(session);
@@ -72,9 +76,15 @@ fn introduce(session: &Session) {
     let mut name = [0u8; 17];
     // SAFETY: the call writes 16 bytes at most.
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
-    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_bytes();
+    let name = CStr::from_bytes_until_nul(&name)
+        .unwrap_or_default()
+        .to_bytes();
     if !name.starts_with(thread::NAME_PREFIX.as_bytes()) {
-        let label = Label { subject: Subject::Thread, id: thread::id().0, name: name.into() };
+        let label = Label {
+            subject: Subject::Thread,
+            id: thread::id().0,
+            name: name.into(),
+        };
         session.define(Message::Whole(&label.into()));
     }
 }

@@ -28,7 +28,9 @@ pub fn start() {
     let topics = std::env::var(Topics::VARIABLE).map_or(Ok(Topics::DEFAULT), |list| list.parse());
     let subscription = topics
         .map_err(|error| format!("{}: {error}", Topics::VARIABLE))
-        .and_then(|topics| wavescope_probe::subscribe(&Recorder, topics).map_err(|e| e.to_string()));
+        .and_then(|topics| {
+            wavescope_probe::subscribe(&Recorder, topics).map_err(|e| e.to_string())
+        });
     match subscription {
         Ok(subscription) => drop(SUBSCRIPTION.set(subscription)),
         Err(cause) => session::complain(&cause),
@@ -38,9 +40,7 @@ pub fn start() {
 /// Asks for no more events, because nobody will read them.
 #[cold]
 fn stop() {
-    if wavescope_probe::wants(Topics::ALL)
-        && let Some(subscription) = SUBSCRIPTION.get()
-    {
+    if let Some(subscription) = SUBSCRIPTION.get() {
         subscription.set_topics(Topics::NONE);
     }
 }
@@ -51,19 +51,41 @@ impl Subscriber for Recorder {
     fn call_entered(&self, call: &OpenCall) {
         lane::with(|lane| {
             lane.session.announce_function(call.function);
-            lane.send(Message::Enter { function: call.function.id, correlation: call.correlation, time: call.start });
+            lane.send(Message::Enter {
+                function: call.function.id,
+                correlation: call.correlation,
+                time: call.start,
+            });
         });
     }
 
     fn call_left(&self, call: &OpenCall, time: Time, status: Option<i32>) {
-        lane::with(|lane| lane.send(Message::Exit { correlation: call.correlation, time, status }));
+        lane::with(|lane| {
+            lane.send(Message::Exit {
+                correlation: call.correlation,
+                time,
+                status,
+            })
+        });
     }
 
     fn marker(&self, marker: &Marker<'_>) {
-        let Marker { action, domain, key, time, name } = *marker;
+        let Marker {
+            action,
+            domain,
+            key,
+            time,
+            name,
+        } = *marker;
         lane::with(|lane| {
             let domain = domain.map_or(0, |domain| lane.session.announce_domain(domain));
-            lane.send(Message::Marker { action, domain, key, time, name });
+            lane.send(Message::Marker {
+                action,
+                domain,
+                key,
+                time,
+                name,
+            });
         });
     }
 

@@ -65,8 +65,10 @@ impl Session {
         let link: &Link = match socket::connect(super::COLLECTOR.get()?) {
             Ok(link) => Box::leak(Box::new(link)),
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
-                complain("the recording has ended, or runs on another machine or in another container; \
-                          put `wavescope record` directly in front of this program");
+                complain(
+                    "the recording has ended, or runs on another machine or in another container; \
+                          put `wavescope record` directly in front of this program",
+                );
                 return None;
             }
             Err(error) => {
@@ -75,7 +77,12 @@ impl Session {
             }
         };
         let definitions = Mutex::new(Writer::new(link, Lane::Definitions));
-        Some(Box::leak(Box::new(Self { link, definitions, functions: Announced::new(), domains: Announced::new() })))
+        Some(Box::leak(Box::new(Self {
+            link,
+            definitions,
+            functions: Announced::new(),
+            domains: Announced::new(),
+        })))
     }
 
     #[cold]
@@ -86,7 +93,8 @@ impl Session {
 
     #[inline]
     pub fn announce_function(&self, function: &ApiFunction) {
-        self.functions.ensure(function.id.0, || self.define_function(function));
+        self.functions
+            .ensure(function.id.0, || self.define_function(function));
     }
 
     #[cold]
@@ -96,14 +104,22 @@ impl Session {
 
     #[inline]
     pub fn announce_domain(&self, domain: &MarkerDomain) -> u16 {
-        self.domains.ensure(domain.id, || self.define(Message::Domain { domain: domain.id, name: &domain.name }));
+        self.domains.ensure(domain.id, || {
+            self.define(Message::Domain {
+                domain: domain.id,
+                name: &domain.name,
+            })
+        });
         domain.id
     }
 }
 
 /// Says why this process is not recorded. With no collector, standard error is the only place.
 pub fn complain(cause: &str) {
-    let line = format!("wavescope: warning: process {} is not recorded: {cause}\n", std::process::id());
+    let line = format!(
+        "wavescope: warning: process {} is not recorded: {cause}\n",
+        std::process::id()
+    );
     let _ = std::io::stderr().write_all(line.as_bytes());
 }
 

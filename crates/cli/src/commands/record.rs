@@ -1,0 +1,112 @@
+//! `wavescope record`
+
+mod environment;
+mod output;
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use wavescope_channel::{DEFAULT_POOL_BYTES, clock};
+use wavescope_collector::{Collector, Settings};
+use wavescope_probe::Topics;
+use wavescope_trace::Run;
+
+use crate::error::{self, Remedy};
+use crate::launch::{Exit, Launch, ProgramArgs};
+use crate::libraries::Libraries;
+use crate::virtual_gpu::{self, VirtualGpuArgs};
+use output::Output;
+
+/// Run a program, and record what it does on its GPUs
+///
+/// The program keeps its arguments, streams and signals, and this command exits as it did. Every
+/// process that it starts is recorded too, in the same file.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to write the trace [default: run.wscope, or run.2.wscope and so on if that exists]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Overwrite the file if it exists
+    #[arg(long)]
+    force: bool,
+
+    /// What to record, from kernel, copy, memory, marker, api, hip, hsa, rccl, cuda, all
+    ///
+    /// `api` is the calls that launch, copy, allocate or wait. `hip`, `hsa`, `rccl` and `cuda` are
+    /// every call of that interface.
+    #[arg(long, value_name = "LIST", default_values_t = [Topics::DEFAULT])]
+    trace: Vec<Topics>,
+
+    /// Print no summary at the end; warnings are still printed
+    #[arg(short, long)]
+    quiet: bool,
+
+    #[command(flatten)]
+    virtual_gpu: VirtualGpuArgs,
+
+    #[command(flatten)]
+    program: ProgramArgs,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let mut launch = Launch::new(&args.program)?;
+    let topics = args
+        .trace
+        .iter()
+        .fold(Topics::NONE, |all, &more| all | more);
+    let settings = Settings {
+        pool_bytes: DEFAULT_POOL_BYTES,
+        use_counter: use_counter()?,
+    };
+    let libraries = Libraries::locate()?;
+    let machine = args.virtual_gpu.machine()?;
+
+    let (output, file) = Output::create(args.output.as_deref(), args.force)?;
+    let collector = Collector::start(file, describe_run(&args.program, topics), settings);
+    let collector = collector
+        .inspect_err(|_| output.discard())
+        .map_err(|cause| output.explain(cause))?;
+    if let Some(machine) = &machine {
+        virtual_gpu::attach(&mut launch, machine, &libraries);
+    }
+    environment::inject(&mut launch, &libraries, &collector, topics);
+    let exit = launch.spawn().inspect_err(|_| output.discard())?.wait()?;
+
+    if let Err(cause) = collector.finish(exit.0.code(), exit.0.signal()) {
+        error::warn(format_args!(
+            "recording stopped early, because {} could not be written: {}; what it holds can be read",
+            output.path().display(),
+            error::without_errno(cause),
+        ));
+    }
+    Ok(exit)
+}
+
+/// Whether to read the time-stamp counter: as the user says, or else if it can be trusted.
+fn use_counter() -> Result<bool> {
+    match std::env::var_os(clock::VARIABLE)
+        .unwrap_or_default()
+        .as_bytes()
+    {
+        b"" => Ok(clock::counter_is_reliable()),
+        b"tsc" => Ok(true),
+        b"boottime" => Ok(false),
+        other => Err(anyhow!("there is no clock \"{}\"", other.escape_ascii()))
+            .context(clock::VARIABLE)
+            .remedy("set it to tsc or boottime, or unset it"),
+    }
+}
+
+fn describe_run(program: &ProgramArgs, topics: Topics) -> Run {
+    let words: Vec<_> = program.command.iter().map(|word| word.as_bytes()).collect();
+    Run {
+        producer: concat!("wavescope ", env!("CARGO_PKG_VERSION")).into(),
+        host: rustix::system::uname().nodename().to_bytes().into(),
+        command: words.join(&0)[..].into(),
+        traced: topics.to_string().into(),
+        ..Run::default()
+    }
+}
