@@ -1,1 +1,21 @@
 //! Questions asked of a trace.
+//!
+//! Every report makes one pass over some [`Source`]s with [`Catalog::read`]. The catalog keeps
+//! what exists (processes, devices, names) and what is doubtful; the report sees each activity
+//! record once, and keeps of it only what fits in bounded memory or a temporary file.
+
+#![forbid(unsafe_code)]
+
+mod catalog;
+mod caveats;
+mod error;
+pub mod json;
+pub mod names;
+mod process;
+pub mod sql;
+pub mod terminal;
+
+pub use catalog::{Catalog, Gpu, Gpus, Source, TraceFile};
+pub use caveats::Caveat;
+pub use error::Error;
+pub use process::{Counts, Extent, TracedProcess};

@@ -8,6 +8,7 @@ use std::process::{ExitCode, Termination};
 
 mod install;
 mod record;
+mod sql;
 mod vgpu;
 
 macro_rules! commands {
@@ -30,6 +31,7 @@ macro_rules! commands {
 // In the order of `wavescope --help`.
 commands! {
     Record => record,
+    Sql => sql,
     Vgpu => vgpu,
     Install => install,
 }

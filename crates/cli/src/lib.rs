@@ -5,6 +5,7 @@ pub mod error;
 pub mod launch;
 pub mod libraries;
 mod payload;
+mod traces;
 pub mod virtual_gpu;
 
 use std::process::ExitCode;

@@ -1,1 +1,7 @@
-//! Other tools' file formats.
+//! Files in and out: finding the traces that a command names, and writing other tools' formats.
+
+#![forbid(unsafe_code)]
+
+mod input;
+
+pub use input::open;

@@ -1,0 +1,287 @@
+//! What is missing from a run or doubtful in it. Every report repeats this.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+use wavescope_trace::{Ending, Severity};
+
+use crate::terminal::{self, counted};
+use crate::{Catalog, Counts, TraceFile};
+
+/// How many files or processes a message names before it only counts them.
+const MOST_NAMED: usize = 3;
+
+/// One thing that the reader of a report should know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Caveat {
+    /// How much it matters.
+    #[serde(serialize_with = "severity_word")]
+    pub severity: Severity,
+    /// A short, stable word for programs to match on.
+    pub topic: String,
+    /// What happened, and the remedy if there is one. It may hold any characters.
+    pub message: String,
+}
+
+fn severity_word<S: Serializer>(severity: &Severity, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(severity.as_str())
+}
+
+impl Caveat {
+    /// Data is missing or doubtful.
+    pub fn warning(topic: &str, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Warning,
+            topic: topic.into(),
+            message: message.into(),
+        }
+    }
+
+    /// A limit that leaves counts and times right.
+    pub fn note(topic: &str, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Note,
+            ..Self::warning(topic, message)
+        }
+    }
+}
+
+/// One line that is safe on a terminal.
+impl fmt::Display for Caveat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}: {}",
+            self.severity.as_str(),
+            terminal::escape(&self.message)
+        )
+    }
+}
+
+impl Catalog {
+    /// All that is missing or doubtful, each thing once, warnings first.
+    pub fn caveats(&self) -> Vec<Caveat> {
+        let recorded = self.notices();
+        let mut found = Vec::new();
+        found.extend(self.no_gpu_work());
+        self.file_caveats(&mut found);
+        self.loss_caveats(&mut found);
+        self.ending_caveats(&mut found);
+        self.activity_caveats(&mut found);
+        self.clock_caveats(&mut found);
+        // On these the recorder knows more than can be worked out here.
+        let superseded = |caveat: &Caveat| {
+            ["no-gpu-work", "virtual-gpu"].contains(&&*caveat.topic)
+                && recorded.iter().any(|notice| notice.topic == caveat.topic)
+        };
+        found.retain(|caveat| !superseded(caveat));
+        found.extend(recorded);
+        found.sort_by_key(|caveat| caveat.severity);
+        found
+    }
+
+    fn notices(&self) -> Vec<Caveat> {
+        let mut seen = foldhash::HashSet::default();
+        let notices = self.processes.iter().flat_map(|process| &process.notices);
+        notices
+            .filter(|notice| seen.insert((notice.severity, &notice.topic, &notice.message)))
+            .map(|notice| Caveat {
+                severity: notice.severity,
+                topic: notice.topic.to_string(),
+                message: notice.message.to_string(),
+            })
+            .collect()
+    }
+
+    fn no_gpu_work(&self) -> Option<Caveat> {
+        if self.has_gpu_work() {
+            return None;
+        }
+        let asked_for_work = |file: &TraceFile| {
+            let traced = file.run.as_ref().map(|run| run.traced.to_string());
+            let traced = traced.unwrap_or_default();
+            traced
+                .split(',')
+                .any(|kind| ["", "kernel", "copy", "all"].contains(&kind))
+        };
+        let is_whole = |file: &TraceFile| file.report.complete && file.report.damage.is_empty();
+        let cause = if !self.files.iter().all(is_whole) {
+            "it may have been in the part that is missing"
+        } else if !self.files.iter().any(asked_for_work) {
+            "neither kernels nor copies were asked for; add `kernel` or `copy` to --trace"
+        } else if self
+            .processes
+            .iter()
+            .all(|process| process.runtimes.is_empty())
+        {
+            "the program started no GPU runtime that could be traced; run `wavescope doctor` \
+             to see what this machine lacks"
+        } else {
+            "the program started a GPU runtime but launched no kernel or copy; check that it \
+             found a GPU (`wavescope devices` lists them) and reached its GPU code"
+        };
+        Some(Caveat::warning(
+            "no-gpu-work",
+            format!("the trace holds no GPU work: {cause}"),
+        ))
+    }
+
+    fn file_caveats(&self, found: &mut Vec<Caveat>) {
+        let files = |has: fn(&TraceFile) -> bool| {
+            let files = self.files.iter().filter(|file| has(file));
+            some_of(files.map(|file| file.path.display().to_string()).collect())
+        };
+        let reports = || self.files.iter().map(|file| &file.report);
+        if let Some(files) = files(|file| !file.report.damage.is_empty()) {
+            let damage = || reports().flat_map(|report| &report.damage);
+            let bytes = counted(damage().map(|damage| damage.bytes).sum(), "byte", "bytes");
+            let offset = damage().next().map_or(0, |damage| damage.offset);
+            let message = format!(
+                "{files}: skipped {bytes} of damaged or incomplete data, the first at offset \
+                 {offset}; the records there are missing"
+            );
+            found.push(Caveat::warning("damage", message));
+        }
+        if let Some(files) = files(|file| !file.report.complete) {
+            let message = format!(
+                "{files}: cut short, or still being written; the end of the run is missing"
+            );
+            found.push(Caveat::warning("cut-short", message));
+        }
+        if let Some(files) = files(|file| file.report.unknown_records > 0) {
+            let count = reports().map(|report| report.unknown_records).sum();
+            let message = format!(
+                "{files}: skipped {} of a newer kind; install a newer Wavescope to see all",
+                counted(count, "record", "records")
+            );
+            found.push(Caveat::warning("unknown-records", message));
+        }
+    }
+
+    fn loss_caveats(&self, found: &mut Vec<Caveat>) {
+        let mut losses = BTreeMap::new();
+        for (cause, &count) in self.processes.iter().flat_map(|process| &process.losses) {
+            let total: &mut u64 = losses.entry(cause).or_default();
+            *total = total.saturating_add(count);
+        }
+        for (cause, count) in losses.into_iter().filter(|&(_, count)| count > 0) {
+            let lost = counted(count, "record was", "records were");
+            let message = format!("{lost} lost ({cause}), so counts and totals are too low");
+            found.push(Caveat::warning("loss", message));
+        }
+    }
+
+    fn ending_caveats(&self, found: &mut Vec<Caveat>) {
+        let endings = [
+            (
+                Ending::Abrupt,
+                "abrupt-end",
+                "ended abruptly (by a signal, a crash or _exit); GPU work of the last moments \
+                 may be listed as unfinished",
+            ),
+            (
+                Ending::Running,
+                "still-running",
+                "outlived the recording, so later work is missing; make the recorded command \
+                 wait for all its processes",
+            ),
+        ];
+        for (ending, topic, consequence) in endings {
+            let pids = self.processes.iter().filter_map(|process| {
+                process.end.as_ref().filter(|end| end.ending == ending)?;
+                Some(process.pid().map_or("?".into(), |pid| pid.to_string()))
+            });
+            let pids: Vec<_> = pids.collect();
+            let noun = if pids.len() == 1 {
+                "process"
+            } else {
+                "processes"
+            };
+            if let Some(pids) = some_of(pids) {
+                found.push(Caveat::warning(
+                    topic,
+                    format!("{noun} {pids} {consequence}"),
+                ));
+            }
+        }
+    }
+
+    fn activity_caveats(&self, found: &mut Vec<Caveat>) {
+        let total = |count: fn(&Counts) -> u64, one, many| {
+            let total = self
+                .processes
+                .iter()
+                .map(|process| count(&process.counts))
+                .sum();
+            (total > 0).then(|| counted(total, one, many))
+        };
+        let unfinished = [
+            total(|counts| counts.unfinished_kernels, "kernel", "kernels"),
+            total(
+                |counts| counts.unfinished_transfers,
+                "copy or fill",
+                "copies or fills",
+            ),
+            total(|counts| counts.unfinished_calls, "call", "calls"),
+            total(|counts| counts.unfinished_ranges, "range", "ranges"),
+        ];
+        let unfinished: Vec<_> = unfinished.into_iter().flatten().collect();
+        if !unfinished.is_empty() {
+            let message = format!(
+                "{} never finished; what is unfinished is counted, but has no end and adds no time",
+                listed(&unfinished)
+            );
+            found.push(Caveat::warning("unfinished", message));
+        }
+        let (one, many) = ("GPU operation", "GPU operations");
+        if let Some(work) = total(|counts| counts.doubtful, one, many) {
+            let message = format!(
+                "the times of {work} are doubtful: a completion signal was shared, so they may \
+                 be those of other work"
+            );
+            found.push(Caveat::warning("doubtful-times", message));
+        }
+        if let Some(work) = total(|counts| counts.shifted, one, many) {
+            let message = format!(
+                "the times of {work} were shifted later, because the device's clock put the \
+                 start before the launch"
+            );
+            found.push(Caveat::note("shifted-times", message));
+        }
+    }
+
+    fn clock_caveats(&self, found: &mut Vec<Caveat>) {
+        let mut devices = self
+            .processes
+            .iter()
+            .flat_map(|process| process.devices.values());
+        if devices.any(|device| device.is_virtual) {
+            let message =
+                "recorded on a virtual GPU: counts are exact, but times say nothing of hardware";
+            found.push(Caveat::warning("virtual-gpu", message));
+        }
+        if self.spans_hosts() {
+            let message = "times from different hosts are aligned by their wall clocks, and \
+                           agree only as well as those do";
+            found.push(Caveat::note("aligned-hosts", message));
+        }
+    }
+}
+
+/// "a, b and c".
+pub(crate) fn listed(items: &[String]) -> String {
+    match items {
+        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// "a, b, c and 5 more"; `None` for no items.
+fn some_of(mut items: Vec<String>) -> Option<String> {
+    if items.len() > MOST_NAMED + 1 {
+        let more = items.drain(MOST_NAMED..).count();
+        items.push(format!("{more} more"));
+    }
+    (!items.is_empty()).then(|| listed(&items))
+}

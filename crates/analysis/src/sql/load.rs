@@ -1,0 +1,474 @@
+//! Fills the tables of `schema.sql`. Each row lists its values in the order of the columns there.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+use rusqlite::{Connection, Result, Statement};
+use wavescope_trace::{
+    Call, Event, Kernel, Mark, Memory, Range, Subject, Text, ThreadId, Time, Transfer, Work,
+};
+
+use super::cell::Cell;
+use crate::names::Name;
+use crate::terminal::command_line;
+use crate::{Catalog, Error, Gpus, Source, TraceFile, TracedProcess};
+
+/// Reads the sources into those tables that are `wanted`, or into all.
+pub fn load(
+    database: &Connection,
+    wanted: Option<&BTreeSet<String>>,
+    sources: &mut [Box<dyn Source>],
+) -> Result<Catalog, Error> {
+    let tables = Tables { database, wanted };
+    database.execute_batch("BEGIN").map_err(Error::temporary)?;
+    let mut activity = Activity::new(&tables).map_err(Error::temporary)?;
+    let catalog = Catalog::read(sources, |process, event| {
+        activity.add(process, event).map_err(Error::temporary)
+    })?;
+    let threads = activity.threads.unwrap_or_default();
+    tables
+        .fill_state(&catalog, threads)
+        .map_err(Error::temporary)?;
+    database
+        .execute_batch("COMMIT; PRAGMA query_only = ON")
+        .map_err(Error::temporary)?;
+    Ok(catalog)
+}
+
+struct Tables<'a> {
+    database: &'a Connection,
+    wanted: Option<&'a BTreeSet<String>>,
+}
+
+/// Adds rows to one table, unless the query has no use for it.
+struct Table<'a>(Option<Statement<'a>>);
+
+/// Adds a row to a [`Table`]. The values are worked out only if it is wanted.
+macro_rules! insert {
+    ($table:expr, $($cell:expr),* $(,)?) => {
+        match &mut $table.0 {
+            Some(statement) => execute(statement, &[], &[$(&$cell),*]),
+            None => Ok(()),
+        }
+    };
+}
+
+fn execute(statement: &mut Statement<'_>, first: &[&dyn Cell], rest: &[&dyn Cell]) -> Result<()> {
+    let values = first.iter().chain(rest).map(|cell| cell.value());
+    statement
+        .execute(rusqlite::params_from_iter(values))
+        .map(drop)
+}
+
+impl<'a> Tables<'a> {
+    fn wants(&self, name: &str) -> bool {
+        self.wanted.is_none_or(|wanted| wanted.contains(name))
+    }
+
+    fn table(&self, name: &str) -> Result<Table<'a>> {
+        if !self.wants(name) {
+            return Ok(Table(None));
+        }
+        let columns = self
+            .database
+            .prepare(&format!("SELECT * FROM {name}"))?
+            .column_count();
+        let insert = format!(
+            "INSERT INTO {name} VALUES ({})",
+            vec!["?"; columns].join(", ")
+        );
+        Ok(Table(Some(self.database.prepare(&insert)?)))
+    }
+
+    fn fill_state(&self, catalog: &Catalog, mut threads: Threads) -> Result<()> {
+        let gpus = catalog.gpus();
+        let mut names = HashMap::default();
+        for process in &catalog.processes {
+            let file = catalog.file_of(process);
+            self.fill_process(process, file)?;
+            self.fill_devices(process, file, &gpus)?;
+            self.fill_threads(process, threads.remove(&process.number).unwrap_or_default())?;
+            self.fill_streams(process)?;
+            self.fill_code_objects(process)?;
+            self.fill_symbols(process, &mut names)?;
+            self.fill_remarks(process)?;
+        }
+        catalog
+            .files
+            .iter()
+            .try_for_each(|file| self.fill_file(file))
+    }
+
+    fn fill_file(&self, file: &TraceFile) -> Result<()> {
+        let (run, end) = (file.run.as_ref(), file.end.as_ref());
+        let aligned = |time: Time| time.0.cast_signed().saturating_add(file.shift_ns);
+        insert!(
+            self.table("files")?,
+            file.path.display().to_string(),
+            run.map(|run| &run.host),
+            file.rank(),
+            run.map(|run| command_line(&run.command)),
+            run.map(|run| aligned(run.time)),
+            end.map(|end| aligned(end.time)),
+            end.and_then(|end| end.status),
+            end.and_then(|end| end.signal),
+            file.report.complete,
+            file.report
+                .damage
+                .iter()
+                .map(|damage| damage.bytes)
+                .sum::<u64>(),
+            run.map(|run| &run.traced),
+            run.map(|run| &run.clock),
+            run.map(|run| run.wall_clock_ns),
+            run.map(|run| &run.producer),
+        )
+    }
+
+    fn fill_process(&self, process: &TracedProcess, file: &TraceFile) -> Result<()> {
+        let Some(record) = &process.record else {
+            return Ok(());
+        };
+        let end = process.end.as_ref();
+        insert!(
+            self.table("processes")?,
+            record.pid,
+            record.parent,
+            command_line(&record.command),
+            end.map(|end| end.ending.as_str()),
+            file.run.as_ref().map(|run| &run.host),
+            file.rank(),
+            process.label(Subject::Process, 0),
+            process.aligned(record.time),
+            end.map(|end| process.aligned(end.time)),
+            file.path.display().to_string(),
+            process.number,
+        )
+    }
+
+    fn fill_devices(&self, process: &TracedProcess, file: &TraceFile, gpus: &Gpus) -> Result<()> {
+        let mut table = self.table("_devices")?;
+        process.devices.values().try_for_each(|device| {
+            insert!(
+                table,
+                process.pid(),
+                device.index,
+                gpus.get(process, device.id).map(|gpu| &gpu.identity),
+                device.name,
+                device.architecture,
+                known(&device.pci_address),
+                known(&device.uuid),
+                device.is_virtual,
+                device.vendor,
+                device.compute_units,
+                device.wave_size,
+                device.waves_per_unit,
+                device.clock_mhz,
+                device.memory_bytes,
+                process.label(Subject::Device, device.id.0),
+                known(&file.host()),
+                process.number,
+                device.id,
+            )
+        })
+    }
+
+    fn fill_threads(&self, process: &TracedProcess, active: HashSet<ThreadId>) -> Result<()> {
+        let mut table = self.table("threads")?;
+        let mut threads: BTreeSet<_> = active.into_iter().map(|thread| thread.0).collect();
+        let named = process
+            .labels
+            .keys()
+            .filter(|(subject, _)| *subject == Subject::Thread);
+        threads.extend(named.map(|&(_, id)| id));
+        threads.into_iter().try_for_each(|tid| {
+            insert!(
+                table,
+                process.pid(),
+                tid,
+                process.label(Subject::Thread, tid),
+                process.number
+            )
+        })
+    }
+
+    fn fill_streams(&self, process: &TracedProcess) -> Result<()> {
+        let mut table = self.table("streams")?;
+        process.streams.values().try_for_each(|stream| {
+            let name = process.label(Subject::Stream, stream.id.0);
+            insert!(
+                table,
+                process.pid(),
+                stream.id,
+                name,
+                stream.handle,
+                process.number
+            )
+        })
+    }
+
+    fn fill_code_objects(&self, process: &TracedProcess) -> Result<()> {
+        let mut table = self.table("code_objects")?;
+        process
+            .code_objects
+            .values()
+            .try_for_each(|(object, unloaded)| {
+                insert!(
+                    table,
+                    process.pid(),
+                    object.id,
+                    object.device.and_then(|id| process.devices.get(&id)?.index),
+                    object.uri,
+                    object.address,
+                    object.bytes,
+                    process.aligned(object.time),
+                    unloaded.map(|time| process.aligned(time)),
+                    process.number,
+                )
+            })
+    }
+
+    fn fill_symbols(&self, process: &TracedProcess, names: &mut HashMap<Text, Name>) -> Result<()> {
+        let mut table = self.table("symbols")?;
+        if table.0.is_none() {
+            return Ok(());
+        }
+        process.symbols.values().try_for_each(|symbol| {
+            let name = names
+                .entry(symbol.name.clone())
+                .or_insert_with_key(Name::of_kernel);
+            insert!(
+                table,
+                process.pid(),
+                symbol.id,
+                symbol.code_object,
+                name.full,
+                symbol.name,
+                symbol.address,
+                symbol.internal,
+                symbol.vector_registers,
+                symbol.accumulation_registers,
+                symbol.scalar_registers,
+                symbol.wave_size,
+                symbol.argument_bytes,
+                symbol.shared_bytes,
+                symbol.scratch_bytes,
+                name.short,
+                process.number,
+            )
+        })
+    }
+
+    fn fill_remarks(&self, process: &TracedProcess) -> Result<()> {
+        let pid = process.pid();
+        let number = pid.map(|_| process.number);
+        let mut table = self.table("runtimes")?;
+        for runtime in &process.runtimes {
+            insert!(
+                table,
+                pid,
+                runtime.name,
+                runtime.path,
+                runtime.way_in,
+                number
+            )?;
+        }
+        let mut table = self.table("notices")?;
+        for notice in &process.notices {
+            insert!(
+                table,
+                pid,
+                notice.severity.as_str(),
+                notice.topic,
+                notice.message,
+                number
+            )?;
+        }
+        let mut table = self.table("losses")?;
+        for (cause, count) in &process.losses {
+            insert!(table, pid, cause, count, number)?;
+        }
+        Ok(())
+    }
+}
+
+fn known(text: &Text) -> Option<&Text> {
+    (!text.is_empty()).then_some(text)
+}
+
+/// The threads that were active, by process number.
+type Threads = HashMap<usize, HashSet<ThreadId>>;
+
+/// The tables that are filled while the trace is read.
+struct Activity<'a> {
+    kernels: Table<'a>,
+    transfers: Table<'a>,
+    calls: Table<'a>,
+    ranges: Table<'a>,
+    marks: Table<'a>,
+    memory: Table<'a>,
+    threads: Option<Threads>,
+}
+
+impl<'a> Activity<'a> {
+    fn new(tables: &Tables<'a>) -> Result<Self> {
+        Ok(Self {
+            kernels: tables.table("_kernels")?,
+            transfers: tables.table("_transfers")?,
+            calls: tables.table("calls")?,
+            ranges: tables.table("ranges")?,
+            marks: tables.table("marks")?,
+            memory: tables.table("_memory")?,
+            threads: tables.wants("threads").then(Threads::default),
+        })
+    }
+
+    fn add(&mut self, process: &TracedProcess, event: &Event) -> Result<()> {
+        let (thread, added) = match event {
+            Event::Kernel(kernel) => (kernel.work.thread, self.add_kernel(process, kernel)),
+            Event::Transfer(copy) => (copy.work.thread, self.add_transfer(process, copy)),
+            Event::Call(call) => (Some(call.thread), self.add_call(process, call)),
+            Event::Range(range) => (Some(range.thread), self.add_range(process, range)),
+            Event::Mark(mark) => (Some(mark.thread), self.add_mark(process, mark)),
+            Event::Memory(memory) => (Some(memory.thread), self.add_memory(process, memory)),
+            _ => (None, Ok(())),
+        };
+        if let Some(threads) = &mut self.threads {
+            threads.entry(process.number).or_default().extend(thread);
+        }
+        added
+    }
+
+    fn add_kernel(&mut self, process: &TracedProcess, kernel: &Kernel) -> Result<()> {
+        let Some(statement) = &mut self.kernels.0 else {
+            return Ok(());
+        };
+        let symbol = kernel.symbol.and_then(|id| process.symbols.get(&id));
+        let ([blocks_x, blocks_y, blocks_z], [threads_x, threads_y, threads_z]) =
+            (&kernel.blocks, &kernel.threads);
+        let cells: &[&dyn Cell] = &[
+            &kernel.symbol,
+            blocks_x,
+            blocks_y,
+            blocks_z,
+            threads_x,
+            threads_y,
+            threads_z,
+            &kernel.shared_bytes,
+            &kernel.scratch_bytes,
+            &kernel.cooperative,
+            &symbol.map(|symbol| symbol.vector_registers),
+            &symbol.is_some_and(|symbol| symbol.internal),
+            &symbol.map(|symbol| symbol.accumulation_registers),
+            &symbol.map(|symbol| symbol.scalar_registers),
+            &symbol.map(|symbol| symbol.wave_size),
+            &symbol.map(|symbol| symbol.code_object),
+        ];
+        insert_work(statement, process, &kernel.work, cells)
+    }
+
+    fn add_transfer(&mut self, process: &TracedProcess, transfer: &Transfer) -> Result<()> {
+        let Some(statement) = &mut self.transfers.0 else {
+            return Ok(());
+        };
+        let cells: &[&dyn Cell] = &[
+            &transfer.is_fill,
+            &transfer.direction.as_str(),
+            &transfer.bytes,
+            &transfer.source.space.as_str(),
+            &transfer.source.device,
+            &transfer.source.address,
+            &transfer.destination.space.as_str(),
+            &transfer.destination.device,
+            &transfer.destination.address,
+        ];
+        insert_work(statement, process, &transfer.work, cells)
+    }
+
+    fn add_call(&mut self, process: &TracedProcess, call: &Call) -> Result<()> {
+        let function = process.functions.get(&call.function);
+        insert!(
+            self.calls,
+            function.map(|function| &function.name),
+            function.map(|function| &function.domain),
+            call.span.start.map(|time| process.aligned(time)),
+            call.span.end.map(|time| process.aligned(time)),
+            process.pid(),
+            call.thread,
+            call.correlation,
+            call.status,
+            function.map(|function| function.role.as_str()),
+            process.number,
+        )
+    }
+
+    fn add_range(&mut self, process: &TracedProcess, range: &Range) -> Result<()> {
+        insert!(
+            self.ranges,
+            range.name,
+            range.span.start.map(|time| process.aligned(time)),
+            range.span.end.map(|time| process.aligned(time)),
+            process.pid(),
+            range.thread,
+            range.depth,
+            range.domain,
+            process.number,
+        )
+    }
+
+    fn add_mark(&mut self, process: &TracedProcess, mark: &Mark) -> Result<()> {
+        insert!(
+            self.marks,
+            mark.name,
+            process.aligned(mark.time),
+            process.pid(),
+            mark.thread,
+            mark.domain,
+            process.number,
+        )
+    }
+
+    fn add_memory(&mut self, process: &TracedProcess, memory: &Memory) -> Result<()> {
+        insert!(
+            self.memory,
+            process.number,
+            process.pid(),
+            memory.thread,
+            memory.correlation,
+            process.aligned(memory.time),
+            memory.is_free,
+            memory.place.space.as_str(),
+            memory.place.device,
+            memory.place.address,
+            memory.bytes,
+            memory.internal,
+        )
+    }
+}
+
+/// Adds a row that starts with the columns that all GPU work has.
+fn insert_work(
+    statement: &mut Statement<'_>,
+    process: &TracedProcess,
+    work: &Work,
+    rest: &[&dyn Cell],
+) -> Result<()> {
+    let aligned = |time: Option<Time>| time.map(|time| process.aligned(time));
+    let common: &[&dyn Cell] = &[
+        &process.number,
+        &process.pid(),
+        &work.thread,
+        &work.correlation,
+        &aligned(work.queued),
+        &aligned(work.span.start),
+        &aligned(work.span.end),
+        &work.timing.as_str(),
+        &work.device,
+        &work.stream,
+        &work.queue,
+        &work.graph,
+        &work.replay,
+        &work.node,
+    ];
+    execute(statement, common, rest)
+}

@@ -1,0 +1,160 @@
+//! From the paths on a command line to [`Source`]s. A file's format is told by its content.
+
+use std::collections::HashSet;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use wavescope_analysis::{Error, Source};
+use wavescope_trace::{Event, FORMAT_VERSION, MAGIC, ProcessKey, ReadError, ReadReport, Reader};
+
+/// How much of a file's start is looked at to tell its format.
+const HEAD_BYTES: u64 = 4096;
+
+/// Finds the traces among files and folders. A folder gives all traces below it, in order of
+/// name, and a file that is reached twice is read once.
+pub fn open(paths: &[impl AsRef<Path>]) -> Result<Vec<Box<dyn Source>>, Error> {
+    let mut search = Search::default();
+    for path in paths.iter().map(AsRef::as_ref) {
+        let metadata = fs::metadata(path).map_err(|error| refused(path, &error))?;
+        let found_before = search.found;
+        if metadata.is_dir() {
+            search.folder(path)?;
+        } else if metadata.is_file() {
+            search.file(path, &metadata)?;
+        } else {
+            // A pipe can be read only once, so its reader has to do the checking.
+            search.add(Box::new(Native(path.into())), &metadata);
+        }
+        if search.found == found_before {
+            return Err(no_trace(path, &metadata));
+        }
+    }
+    Ok(search.sources)
+}
+
+/// The source for a file that begins with `head`, if it is of a known format.
+fn recognise(path: &Path, head: &[u8]) -> Option<Box<dyn Source>> {
+    head.starts_with(&MAGIC)
+        .then(|| Box::new(Native(path.into())) as _)
+}
+
+#[derive(Default)]
+struct Search {
+    sources: Vec<Box<dyn Source>>,
+    /// The device and inode of each source.
+    seen: HashSet<(u64, u64)>,
+    /// Traces met, repeated ones too.
+    found: usize,
+}
+
+impl Search {
+    fn add(&mut self, source: Box<dyn Source>, metadata: &Metadata) {
+        self.found += 1;
+        if self.seen.insert((metadata.dev(), metadata.ino())) {
+            self.sources.push(source);
+        }
+    }
+
+    fn file(&mut self, path: &Path, metadata: &Metadata) -> Result<(), Error> {
+        let mut head = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
+            .map_err(|error| refused(path, &error))?;
+        match recognise(path, &head) {
+            Some(source) => self.add(source, metadata),
+            // Passing over it would silently leave a rank out of a folder's run.
+            None if path
+                .extension()
+                .is_some_and(|extension| extension == "wscope") =>
+            {
+                return Err(no_trace(path, metadata));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn folder(&mut self, path: &Path) -> Result<(), Error> {
+        let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let mut entries = entries.map_err(|error| refused(path, &error))?;
+        entries.sort_by_key(fs::DirEntry::file_name);
+        for entry in entries {
+            // Links to folders are not followed, since they can form a loop.
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.folder(&entry.path())?;
+            } else if let Ok(metadata) = fs::metadata(entry.path())
+                && metadata.is_file()
+            {
+                self.file(&entry.path(), &metadata)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn unreadable(path: &Path, cause: impl ToString, remedy: &'static str) -> Error {
+    Error::Input {
+        path: path.into(),
+        cause: cause.to_string(),
+        remedy,
+    }
+}
+
+fn not_a_trace(path: &Path) -> Error {
+    unreadable(
+        path,
+        "it is not a trace",
+        "give a file that `wavescope record` wrote",
+    )
+}
+
+fn no_trace(path: &Path, metadata: &Metadata) -> Error {
+    if metadata.is_dir() {
+        let remedy = "give a file that `wavescope record` wrote, or a folder of such files";
+        unreadable(path, "the folder holds no trace", remedy)
+    } else if metadata.len() == 0 {
+        unreadable(
+            path,
+            "it is empty",
+            "record it again with `wavescope record`, or leave it out",
+        )
+    } else {
+        not_a_trace(path)
+    }
+}
+
+fn refused(path: &Path, error: &io::Error) -> Error {
+    let remedy = match error.kind() {
+        io::ErrorKind::NotFound => {
+            "check the path, or make a trace with `wavescope record -- PROGRAM`"
+        }
+        io::ErrorKind::PermissionDenied => "ask its owner to make it readable",
+        _ => "check the path and its file system",
+    };
+    unreadable(path, error, remedy)
+}
+
+/// A `.wscope` file. It is open only while it is read, as a run may have thousands.
+struct Native(PathBuf);
+
+impl Source for Native {
+    fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn read(&mut self, visit: &mut dyn FnMut(ProcessKey, &Event)) -> Result<ReadReport, Error> {
+        let reader = Reader::open(&self.0);
+        let report =
+            reader.and_then(|reader| reader.for_each(|process, event| visit(process, &event)));
+        report.map_err(|error| match error {
+            ReadError::Io(error) => refused(&self.0, &error),
+            ReadError::NotATrace => not_a_trace(&self.0),
+            ReadError::TooNew(version) => {
+                let cause = format!("it has format version {version}, and this Wavescope reads up to {FORMAT_VERSION}");
+                unreadable(&self.0, cause, "install a newer Wavescope")
+            }
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! `summary`, `sql` and `export`, on traces whose every value is known.
+
+mod fixture;
+mod input;
+mod sql;
