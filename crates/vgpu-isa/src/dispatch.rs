@@ -1,8 +1,15 @@
 //! One launch of a kernel.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::{CodeCache, Fault, Memory};
+use crate::descriptor::Descriptor;
+use crate::memory::Translator;
+use crate::{Cause, CodeCache, Fault, Memory};
+
+/// The hardware's limits.
+const MAX_WORKGROUP_ITEMS: u64 = 1024;
+const MAX_LDS_BYTES: u32 = 64 << 10;
+const MAX_PRIVATE_BYTES: u32 = 128 << 10;
 
 /// The fields of a kernel dispatch packet, and what the device adds to them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,24 +40,109 @@ pub struct Launch {
     pub compute_units: u32,
 }
 
+impl Launch {
+    /// How many workgroups the grid has in each dimension.
+    pub(crate) fn workgroup_counts(&self) -> [u32; 3] {
+        [0, 1, 2].map(|i| self.grid[i].div_ceil(self.workgroup[i].into()))
+    }
+
+    /// Checks the launch against the hardware's limits, and counts its workgroups.
+    fn check(&self) -> Result<u64, String> {
+        let [x, y, z] = self.workgroup.map(u64::from);
+        if !(1..=MAX_WORKGROUP_ITEMS).contains(&(x * y * z)) {
+            return Err(format!(
+                "a workgroup of {x} x {y} x {z} must have from 1 to {MAX_WORKGROUP_ITEMS} work-items"
+            ));
+        }
+        for (what, asked, limit) in [
+            (
+                "LDS for a workgroup",
+                self.group_segment_size,
+                MAX_LDS_BYTES,
+            ),
+            (
+                "private memory for a work-item",
+                self.private_segment_size,
+                MAX_PRIVATE_BYTES,
+            ),
+        ] {
+            if asked > limit {
+                return Err(format!(
+                    "{asked} bytes of {what} is more than the limit of {limit}"
+                ));
+            }
+        }
+        let [x, y, z] = self.workgroup_counts().map(u64::from);
+        (x * y)
+            .checked_mul(z)
+            .ok_or_else(|| format!("{x} x {y} x {z} workgroups are too many to count"))
+    }
+}
+
+/// The barrier of the global wave sync (GWS) unit, at which a cooperative kernel's workgroups meet.
+#[derive(Default)]
+struct GlobalBarrier {
+    round: u64,
+    waiting: u32,
+}
+
 /// A checked launch, shared by the threads that run its workgroups.
 pub struct Dispatch {
-    launch: Launch,
+    pub(crate) launch: Launch,
+    pub(crate) descriptor: Descriptor,
+    pub(crate) code: Arc<CodeCache>,
+    workgroups: u64,
+    barrier: Mutex<GlobalBarrier>,
 }
 
 impl Dispatch {
-    /// Reads the kernel's descriptor and checks the launch against it.
-    pub fn new(launch: Launch, _code: Arc<CodeCache>, _memory: &dyn Memory) -> Result<Self, Fault> {
-        Ok(Self { launch })
+    /// Checks the launch, and reads the kernel's descriptor.
+    pub fn new(launch: Launch, code: Arc<CodeCache>, memory: &dyn Memory) -> Result<Self, Fault> {
+        let fault = |cause| Fault {
+            cause,
+            pc: launch.kernel_object,
+            offset: 0,
+        };
+        let workgroups = launch
+            .check()
+            .map_err(Cause::InvalidDispatch)
+            .map_err(fault)?;
+        let descriptor =
+            Descriptor::read(&launch, code.arch, &mut Translator::new(memory)).map_err(fault)?;
+        Ok(Self {
+            launch,
+            descriptor,
+            code,
+            workgroups,
+            barrier: Mutex::default(),
+        })
     }
 
     /// How many workgroups the grid has.
     pub fn workgroups(&self) -> u64 {
-        let Launch {
-            grid, workgroup, ..
-        } = self.launch;
-        (0..3)
-            .map(|i| u64::from(grid[i].div_ceil(workgroup[i].max(1).into())))
-            .product()
+        self.workgroups
+    }
+
+    /// Joins the global barrier, to wait for `others` more waves. Returns the round joined.
+    pub(crate) fn arrive(&self, others: u32) -> u64 {
+        let mut barrier = self.barrier.lock().unwrap_or_else(PoisonError::into_inner);
+        let round = barrier.round;
+        barrier.waiting += 1;
+        if barrier.waiting > others {
+            *barrier = GlobalBarrier {
+                round: round + 1,
+                waiting: 0,
+            };
+        }
+        round
+    }
+
+    /// Whether every wave has arrived for this round of the global barrier.
+    pub(crate) fn has_passed(&self, round: u64) -> bool {
+        self.barrier
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .round
+            > round
     }
 }

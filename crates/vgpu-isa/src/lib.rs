@@ -9,9 +9,17 @@
 //!    [`Workgroup::run`] it until it has [`Progress::Finished`].
 
 mod code;
+mod decode;
+mod descriptor;
 mod dispatch;
+mod execute;
 mod fault;
+mod host;
+mod instruction;
+mod lanes;
 mod memory;
+mod ops;
+mod wave;
 mod workgroup;
 
 pub use code::CodeCache;
