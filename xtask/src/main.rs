@@ -1,8 +1,12 @@
 //! Project chores, run as `cargo xtask COMMAND`.
 
+mod bench;
 mod codegen;
+mod demo;
+mod lint;
 mod setup;
 mod shell;
+mod test;
 
 use std::process::ExitCode;
 
@@ -12,6 +16,14 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build an example HIP program, record it and print the summary
+    Demo(demo::Args),
+    /// Run every test, on each ROCm stack; installs what they need
+    Test(test::Args),
+    /// Check the formatting and the generated tables, and run clippy
+    Lint,
+    /// Run the benchmarks
+    Bench(bench::Args),
     /// Install the ROCm stacks and the tools that the tests need
     Setup(setup::Args),
     /// Regenerate the tables of API functions
@@ -24,6 +36,10 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Demo(args) => demo::run(&args),
+        Task::Test(args) => test::run(&args),
+        Task::Lint => lint::run(),
+        Task::Bench(args) => bench::run(&args),
         Task::Setup(args) => setup::run(&args),
         Task::Codegen { check } => codegen::run(check),
     };

@@ -1,7 +1,7 @@
 //! Installs what the tests and the demo need. Each step does nothing if it has been done.
 
 mod apt;
-mod conda;
+pub mod conda;
 mod python;
 pub mod stacks;
 pub mod tools;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use wavescope_testkit::repository;
 
 /// Ways to run a command that must succeed.
 pub trait Shell {
@@ -38,6 +39,21 @@ impl Shell for Command {
 
 fn cannot_start(command: &Command) -> String {
     format!("cannot start {}", command.get_program().display())
+}
+
+/// A Cargo command in the repository.
+pub fn cargo(verb: &str) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.arg(verb).current_dir(repository());
+    // `cargo run` describes xtask's own package in these. Build scripts that watch them would
+    // run again whenever Cargo is next used directly.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(&name);
+        }
+    }
+    command
 }
 
 /// Finds a program on `PATH`.

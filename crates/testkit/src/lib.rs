@@ -13,6 +13,7 @@
 //!
 //! Everything here panics when it fails, with all that is needed to see why.
 
+pub mod bench;
 mod compile;
 mod places;
 mod run;

@@ -1,18 +1,17 @@
-//! Python packages, each set in a virtual environment of its own.
+//! Python packages, kept apart from the machine's own.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use wavescope_testkit::cache_dir;
 
-use super::{apt, provide};
+use super::{apt, provide, tools};
 use crate::shell::Shell;
 
 /// Returns the directory `tools/NAME`, a virtual environment that holds `requirements`.
 pub fn environment(name: &str, requirements: &[&str]) -> Result<PathBuf> {
-    let dir = cache_dir().join("tools").join(name);
-    let contents = format!("the Python packages {}", requirements.join(" "));
+    let dir = tools::dir(name);
+    let contents = format!("{} from PyPI", requirements.join(" "));
     provide(&dir, &contents, || {
         let mut probe = Command::new("python3");
         if probe.args(["-c", "import ensurepip"]).read().is_err() {
@@ -23,6 +22,16 @@ pub fn environment(name: &str, requirements: &[&str]) -> Result<PathBuf> {
         Ok(())
     })?;
     Ok(dir)
+}
+
+/// Unpacks one package, without its dependencies, into `dir`.
+pub fn unpack(requirement: &str, dir: &Path) -> Result<()> {
+    provide(dir, &format!("{requirement} from PyPI"), || {
+        let mut pip = pip_install(&environment("pip", &["pip"])?);
+        pip.args(["--no-deps", requirement, "--target"]).arg(dir);
+        pip.read()?;
+        Ok(())
+    })
 }
 
 fn pip_install(environment: &Path) -> Command {

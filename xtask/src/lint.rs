@@ -1,0 +1,51 @@
+//! `cargo xtask lint`: the checks that run no test.
+
+use std::process::Command;
+
+use anyhow::Result;
+use wavescope_testkit::repository;
+
+use crate::codegen;
+use crate::setup::tools;
+use crate::shell::{Shell, cargo, say};
+
+pub fn run() -> Result<()> {
+    say("Checking the formatting");
+    cargo("fmt").args(["--all", "--check"]).run()?;
+    say("Checking the generated tables");
+    codegen::run(true)?;
+    python()?;
+    say("Running clippy");
+    let mut clippy = cargo("clippy");
+    clippy.args(["--locked", "--workspace", "--all-targets"]);
+    clippy.args(["--", "--deny", "warnings"]).run()
+}
+
+/// All Python passes ruff. Outside the tests it also passes mypy.
+fn python() -> Result<()> {
+    let mut git = Command::new("git");
+    let listing = git
+        .current_dir(repository())
+        .args(["ls-files", "-z", "*.py"]);
+    let listing = listing.read()?;
+    let mut files: Vec<_> = listing.split_terminator('\0').collect();
+    if files.is_empty() {
+        return Ok(());
+    }
+    let bin = tools::python_linters()?.join("bin");
+    let check = |tool: &str, options: &[&str], files: &[&str]| {
+        let mut command = Command::new(bin.join(tool));
+        command.current_dir(repository());
+        command.args(options).args(files).run()
+    };
+    say("Checking the Python");
+    check("ruff", &["check", "--no-cache"], &files)?;
+    files.retain(|file| !file.split('/').any(|dir| dir == "tests"));
+    let options = [
+        "--disallow-untyped-defs",
+        "--ignore-missing-imports",
+        "--cache-dir=target/mypy",
+    ];
+    // One at a time, since separate scripts may share a name.
+    (files.chunks(1)).try_for_each(|file| check("mypy", &options, file))
+}
