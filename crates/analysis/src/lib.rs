@@ -12,7 +12,9 @@ mod error;
 pub mod json;
 pub mod names;
 mod process;
+pub mod sort;
 pub mod sql;
+pub mod summary;
 pub mod terminal;
 
 pub use catalog::{Catalog, Gpu, Gpus, Source, TraceFile};

@@ -9,6 +9,7 @@ use std::process::{ExitCode, Termination};
 mod install;
 mod record;
 mod sql;
+mod summary;
 mod vgpu;
 
 macro_rules! commands {
@@ -31,6 +32,7 @@ macro_rules! commands {
 // In the order of `wavescope --help`.
 commands! {
     Record => record,
+    Summary => summary,
     Sql => sql,
     Vgpu => vgpu,
     Install => install,

@@ -25,7 +25,7 @@ mod model;
 mod text;
 
 pub use file::{
-    Batch, Damage, FORMAT_VERSION, Frames, MAGIC, OpenKey, ReadError, ReadReport, Reader, Writer,
+    Batch, Damage, FORMAT_VERSION, Frames, MAGIC, OpenKey, ReadError, ReadReport, Reader, Writer, varint,
 };
 pub use model::*;
 pub use text::Text;

@@ -1,9 +1,13 @@
-//! Kernel names in their several lengths.
+//! What reports call things, and kernel names in their several lengths.
+
+mod labels;
 
 use std::fmt;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
-use wavescope_trace::Text;
+use wavescope_trace::{Direction, Text};
+
+pub use labels::labels;
 
 /// Enough for the deepest templates seen in kernel libraries, which the default is not.
 const RECURSION_LIMIT: u32 = 1024;
@@ -13,6 +17,23 @@ const MAX_DEMANGLED_BYTES: usize = 1 << 20;
 
 /// What reports call a kernel that has no symbol.
 pub const UNKNOWN_KERNEL: &str = "(unknown kernel)";
+
+/// What reports call a function whose definition was lost.
+pub const UNKNOWN_FUNCTION: &str = "(unknown function)";
+
+/// What reports call a fill.
+pub const FILL: &str = "fill";
+
+/// What reports call a copy.
+pub fn of_copy(direction: Direction) -> &'static str {
+    match direction {
+        Direction::HostToDevice => "host to device",
+        Direction::DeviceToHost => "device to host",
+        Direction::DeviceToDevice => "device to device",
+        Direction::HostToHost => "host to host",
+        Direction::Unknown => "unknown direction",
+    }
+}
 
 /// The forms of one name. For a name that is not mangled C++, they are all the same.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +59,30 @@ impl Name {
             qualified: name.clone(),
             short: name,
         }
+    }
+
+    /// With parameters, and without the return type, which for a kernel is always `void`.
+    fn signature(&self) -> &str {
+        let is_plain = self.full == self.qualified;
+        self.full
+            .strip_prefix("void ")
+            .filter(|_| !is_plain)
+            .unwrap_or(&self.full)
+    }
+
+    /// One of its forms with `a::b<c::d>` cut down to `b<d>`, unless it is not C++.
+    fn without_scopes(&self, form: &str) -> String {
+        if self.full == self.short {
+            return form.into();
+        }
+        let form = form.replace("(anonymous namespace)::", "");
+        let parts = form.split_inclusive("::").map(|part| {
+            let scope = part.strip_suffix("::").unwrap_or(part);
+            let before = scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+            let ends_in_scope = scope.len() < part.len() && before.len() < scope.len();
+            if ends_in_scope { before } else { part }
+        });
+        parts.collect::<String>().replace(" >", ">")
     }
 
     fn demangle(mangled: &[u8]) -> Option<Self> {

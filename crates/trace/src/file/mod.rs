@@ -4,7 +4,7 @@ mod decode;
 mod encode;
 mod frame;
 mod reader;
-mod varint;
+pub mod varint;
 mod writer;
 
 pub use reader::{Damage, ReadError, ReadReport, Reader};
