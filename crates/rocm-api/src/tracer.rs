@@ -17,8 +17,8 @@ pub fn tracer_hooks_offset(highest_id: u32) -> Option<usize> {
         // HIP 5.5 to 5.7. The callback arrived when the highest id was 348, but the size changed
         // while it still was, so HIP 5.4 cannot be told.
         352..=363 => 840,
-        // HIP 6.0 to 7.1.
-        378..=444 => 1520,
+        // HIP 6.0 to 7.2.
+        378..=449 => 1520,
         _ => return None,
     };
     Some(api_data_size + 16)
