@@ -6,6 +6,8 @@
 
 use std::process::{ExitCode, Termination};
 
+mod devices;
+mod doctor;
 mod install;
 mod record;
 mod sql;
@@ -34,6 +36,8 @@ commands! {
     Record => record,
     Summary => summary,
     Sql => sql,
+    Devices => devices,
+    Doctor => doctor,
     Vgpu => vgpu,
     Install => install,
 }

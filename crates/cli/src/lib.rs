@@ -2,6 +2,7 @@
 
 mod commands;
 pub mod error;
+mod kfd;
 pub mod launch;
 pub mod libraries;
 mod payload;

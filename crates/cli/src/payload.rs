@@ -1,6 +1,7 @@
 //! The files that travel inside the executable, and how they are put on disk.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::Path;
@@ -35,6 +36,11 @@ impl Payload {
     /// The payload of the running executable.
     pub(crate) fn current() -> &'static Self {
         CURRENT.get().expect("`main` registers the payload")
+    }
+
+    /// Whether there is an entry at `path`.
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.entries.iter().any(|(entry, _)| *entry == path)
     }
 
     /// Whether `prefix` holds the libraries of this very payload. Sizes are checked as well as
@@ -79,8 +85,6 @@ pub(crate) fn write_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()>
 }
 
 fn replace(path: &Path, create: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    use std::hash::{BuildHasher, RandomState};
-
     fs::create_dir_all(path.parent().expect("a path under a prefix"))?;
     // Random, since ranks on different hosts share a home directory and may share a process id.
     let new = path.with_file_name(format!(".new-{:x}", RandomState::new().hash_one(())));

@@ -86,7 +86,7 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 /// Whether to read the time-stamp counter: as the user says, or else if it can be trusted.
-fn use_counter() -> Result<bool> {
+pub(super) fn use_counter() -> Result<bool> {
     match std::env::var_os(clock::VARIABLE)
         .unwrap_or_default()
         .as_bytes()
