@@ -96,11 +96,11 @@ fn a_programs_runtimes_are_found_with_their_way_in() {
     let (hip_way, hsa_way) = match (stack().has_register, stack().at_least(5, 3)) {
         (true, _) => ("rocprofiler-register", "rocprofiler-register"),
         (false, true) => ("its tracer callback", "OnLoad"),
-        (false, false) => ("old callbacks", "OnLoad"),
+        (false, false) => ("old callbacks that miss some calls", "OnLoad"),
     };
     let line = |library: PathBuf, way| {
         let path = library.canonicalize().unwrap();
-        format!("({}) is traced through {way}", path.display())
+        format!("is traced through {way}: {}", path.display())
     };
     let hip = line(stack().hip_library(), hip_way);
     let hsa = line(stack().hsa_library(), hsa_way);

@@ -1,10 +1,10 @@
 //! The AMD GPUs that the kernel driver describes in sysfs. No ROCm library is needed.
 
 use std::collections::HashMap;
-use std::fs;
+use std::ffi::CString;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use rustix::fs::{Access, access};
 use wavescope_trace::Device;
 
 /// The driver's description of the machine, relative to the root directory.
@@ -28,8 +28,14 @@ impl Node {
 }
 
 /// Whether this user may open a device file as the runtime does.
-pub fn check_access(file: &Path) -> std::io::Result<()> {
-    Ok(access(file, Access::READ_OK | Access::WRITE_OK)?)
+pub fn check_access(file: &Path) -> io::Result<()> {
+    let file = CString::new(file.as_os_str().as_encoded_bytes())?;
+    // SAFETY: the path is a valid C string. The call goes through the C library, as the runtime's
+    // would, so that the virtual GPU sees it.
+    match unsafe { libc::access(file.as_ptr(), libc::R_OK | libc::W_OK) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// The GPUs in `topology`, in the runtime's order. Names are looked up under `root`. A node that

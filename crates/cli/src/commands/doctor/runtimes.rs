@@ -61,11 +61,7 @@ pub fn describe(library: &Binary) -> Option<Finding> {
     let name = path.file_name()?.to_string_lossy();
     let version = name.split_once(".so.").map_or("", |(_, version)| version);
     let runtime = if is_hip { "HIP" } else { "HSA" };
-    let subject = format!(
-        "{} ({})",
-        [runtime, version].join(" ").trim(),
-        path.display()
-    );
+    let subject = [runtime, version].join(" ");
 
     let needs_register = |name: &String| name.starts_with("librocprofiler-register");
     let offers = |callback| library.hip_callbacks.iter().any(|name| name == callback);
@@ -83,7 +79,7 @@ pub fn describe(library: &Binary) -> Option<Finding> {
     } else {
         (Level::Problem, "offers no way to trace its calls")
     };
-    let finding = level.finding(format!("{subject} {way_in}"));
+    let finding = level.finding(format!("{} {way_in}: {}", subject.trim(), path.display()));
     Some(match level {
         Level::Ok => finding,
         _ => finding.help("HIP 5.3 and later report more"),
