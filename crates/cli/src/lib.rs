@@ -6,7 +6,7 @@ mod kfd;
 pub mod launch;
 pub mod libraries;
 mod payload;
-mod traces;
+pub mod traces;
 pub mod virtual_gpu;
 
 use std::process::ExitCode;

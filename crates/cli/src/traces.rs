@@ -1,8 +1,9 @@
 //! What the commands that read traces share.
 
 use std::io::{self, BufWriter, StdoutLock, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use wavescope_analysis::summary::Summary;
 use wavescope_analysis::{Caveat, Error, Source};
 
 use crate::error::with_status;
@@ -20,6 +21,14 @@ impl Traces {
     pub fn open(&self) -> anyhow::Result<Vec<Box<dyn Source>>> {
         wavescope_formats::open(&self.paths).map_err(with_remedy)
     }
+}
+
+/// Reads the summary of one trace.
+pub fn summarise(path: &Path) -> anyhow::Result<Summary> {
+    let sources = wavescope_formats::open(&[path]);
+    sources
+        .and_then(|mut sources| Summary::read(&mut sources))
+        .map_err(with_remedy)
 }
 
 /// Turns a report's failure into a command's.
