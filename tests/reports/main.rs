@@ -1,6 +1,8 @@
 //! `summary`, `sql` and `export`, on traces whose every value is known.
 
+mod export;
 mod fixture;
 mod input;
+mod once;
 mod sql;
 mod summary;

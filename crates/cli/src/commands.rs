@@ -8,6 +8,7 @@ use std::process::{ExitCode, Termination};
 
 mod devices;
 mod doctor;
+mod export;
 mod install;
 mod record;
 mod sql;
@@ -36,6 +37,7 @@ commands! {
     Record => record,
     Summary => summary,
     Sql => sql,
+    Export => export,
     Devices => devices,
     Doctor => doctor,
     Vgpu => vgpu,

@@ -3,5 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod input;
+pub mod perfetto;
 
 pub use input::open;

@@ -15,12 +15,14 @@
 
 pub mod bench;
 mod compile;
+mod perfetto;
 mod places;
 mod run;
 mod stack;
 mod trace;
 
 pub use compile::{Build, source};
+pub use perfetto::Perfetto;
 pub use places::{cache_dir, installation, repository, tool, wavescope_path};
 pub use run::{Output, Run, Running, record, vgpu, wavescope};
 pub use rustix::process::Signal;
