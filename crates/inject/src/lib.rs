@@ -5,17 +5,4 @@
 
 mod recorder;
 
-use wavescope_rocm as _;
-
-/// Runs when the library is loaded: before the program's `main`, if it was preloaded.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = {
-    extern "C" fn start() {
-        wavescope_probe::guard(|| {
-            recorder::start();
-            wavescope_rocm::start();
-        });
-    }
-    start
-};
+wavescope_rocm::export_entry_points!(recorder::start);

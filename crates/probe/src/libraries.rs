@@ -18,35 +18,53 @@ unsafe impl Sync for Library {}
 
 /// The loaded libraries whose file names begin with `prefix`, in the order of loading.
 pub fn find(prefix: &str) -> Vec<Library> {
-    struct Search<'a> {
-        prefix: &'a [u8],
-        paths: Vec<CString>,
-    }
+    search(prefix, None)
+}
 
-    unsafe extern "C" fn visit(
+/// The library that holds `address`, if its file name begins with `prefix`.
+pub fn find_at(prefix: &str, address: usize) -> Option<Library> {
+    search(prefix, Some(address as u64)).pop()
+}
+
+fn search(prefix: &str, address: Option<u64>) -> Vec<Library> {
+    type Visit<'a> = &'a mut dyn FnMut(&CStr, u64, &[libc::Elf64_Phdr]);
+
+    unsafe extern "C" fn step(
         info: *mut libc::dl_phdr_info,
         _: usize,
-        search: *mut c_void,
+        visit: *mut c_void,
     ) -> c_int {
-        // SAFETY: the loader passes a valid description, and `search` is the one below.
-        let (name, search) = unsafe { ((*info).dlpi_name, &mut *search.cast::<Search<'_>>()) };
-        if !name.is_null() {
-            // SAFETY: the loader's names end in NUL.
-            let path = unsafe { CStr::from_ptr(name) };
-            let file = path.to_bytes().rsplit(|&byte| byte == b'/').next();
-            if file.is_some_and(|file| file.starts_with(search.prefix)) {
-                search.paths.push(path.to_owned());
+        // SAFETY: the loader passes a valid description, whose name ends in NUL and whose headers
+        // are as many as it says. `visit` is the one below.
+        unsafe {
+            let info = &*info;
+            if !info.dlpi_name.is_null() && !info.dlpi_phdr.is_null() {
+                let segments = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+                (*visit.cast::<Visit<'_>>())(
+                    CStr::from_ptr(info.dlpi_name),
+                    info.dlpi_addr,
+                    segments,
+                );
             }
         }
         0
     }
 
-    let mut search = Search {
-        prefix: prefix.as_bytes(),
-        paths: Vec::new(),
+    let mut paths = Vec::new();
+    let mut visit: Visit<'_> = &mut |path, base, segments| {
+        let file = path.to_bytes().rsplit(|&byte| byte == b'/').next();
+        let holds = |address: u64| {
+            segments
+                .iter()
+                .any(|segment| address.wrapping_sub(base + segment.p_vaddr) < segment.p_memsz)
+        };
+        if file.is_some_and(|file| file.starts_with(prefix.as_bytes())) && address.is_none_or(holds)
+        {
+            paths.push(path.to_owned());
+        }
     };
-    // SAFETY: `visit` is given the type that it expects, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    // SAFETY: `step` is given the type that it expects, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
     let open = |path: CString| {
         // SAFETY: with `RTLD_NOLOAD` this only takes a reference to what is already loaded.
         let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
@@ -55,7 +73,7 @@ pub fn find(prefix: &str) -> Vec<Library> {
             handle: NonNull::new(handle)?,
         })
     };
-    search.paths.into_iter().filter_map(open).collect()
+    paths.into_iter().filter_map(open).collect()
 }
 
 impl Library {

@@ -1,4 +1,34 @@
-//! Hooks for the HSA and HIP runtimes.
+//! Hooks for ROCm's runtimes: they turn what HSA, HIP and ROCTx do into the probe's events.
+//!
+//! - [`entry`] has the ways in. Both end in the same hooks.
+//! - `hip` watches HIP's calls, and says on each thread what the current call is for.
+//! - `hsa` sees every queue, packet, copy and code object, HIP's included.
+//! - `work` joins the two: it gives each packet and copy its origin, and waits for its times.
+//!
+//! No lock of ours is held while a subscriber runs, or while another lock of ours is taken.
 
-/// Prepares the hooks.
-pub fn start() {}
+mod args;
+mod devices;
+pub mod entry;
+mod functions;
+mod hip;
+mod hsa;
+mod memory;
+mod roctx;
+mod work;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Set in the child of a process that had started HSA. The GPU is its parent's, and so are any
+/// locks that other threads held at the fork.
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Runs our side of a GPU hook: guarded against panics, and not at all in a forked child.
+#[inline(always)]
+fn hook<T>(ours: impl FnOnce() -> T) -> Option<T> {
+    if IS_FORKED.load(Relaxed) {
+        None
+    } else {
+        wavescope_probe::guard(ours)
+    }
+}

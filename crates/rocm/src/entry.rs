@@ -1,0 +1,172 @@
+//! The functions by which ROCm's libraries find a profiler.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use wavescope_probe::{Topics, emit, guard, wants};
+use wavescope_rocm_api::{RawTable, Table};
+
+use crate::{functions, hip, hsa, roctx};
+
+/// Defines the exports that make a `cdylib` a ROCm tool.
+///
+/// `$start` is a `fn()` that subscribes. It runs once, before any hook, even when another
+/// library's constructor starts the GPU before this library's own constructor has run.
+#[macro_export]
+macro_rules! export_entry_points {
+    ($start:path) => {
+        const _: () = {
+            use ::std::ffi::{c_char, c_int, c_void};
+            use $crate::entry;
+
+            #[used]
+            #[unsafe(link_section = ".init_array")]
+            static CONSTRUCTOR: extern "C" fn() = {
+                extern "C" fn construct() {
+                    entry::start($start);
+                    entry::look_around();
+                }
+                construct
+            };
+
+            /// Makes HSA call `OnLoad` even if the program has replaced `HSA_TOOLS_LIB`.
+            #[unsafe(no_mangle)]
+            static HSA_AMD_TOOL_PRIORITY: u32 = 0;
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn OnLoad(
+                table: *mut c_void,
+                _: u64,
+                _: u64,
+                _: *const c_void,
+            ) -> bool {
+                entry::start($start);
+                // SAFETY: HSA passes its root table.
+                unsafe { entry::on_load(table) }
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn OnUnload() {
+                entry::on_unload();
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn rocprofiler_set_api_table(
+                name: *const c_char,
+                _version: u64,
+                _instance: u64,
+                tables: *const *mut c_void,
+                count: u64,
+            ) -> c_int {
+                entry::start($start);
+                // SAFETY: the register library passes a name, and that many of its tables.
+                unsafe { entry::set_api_table(name, tables, count) }
+            }
+
+            /// The start-up code of every shared object calls this, if it exists, just before
+            /// that object's constructors. It is the one notice of a `dlopen` that needs neither
+            /// interposing nor an audit library.
+            #[unsafe(no_mangle)]
+    #[unsafe(naked)]
+            extern "C" fn __gmon_start__() {
+                extern "C" fn called_from(address: usize) {
+                    entry::library_starting($start, address);
+                }
+                ::std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym called_from)
+            }
+        };
+    };
+}
+
+/// Runs `subscribe` the first time.
+pub fn start(subscribe: fn()) {
+    static ENTERED: AtomicBool = AtomicBool::new(false);
+    // The first caller holds the loader's lock, so a second one that comes before it is done can
+    // only be `subscribe` itself, loading a library. That one must not wait.
+    if !ENTERED.swap(true, Relaxed) {
+        guard(subscribe);
+    }
+}
+
+/// Hooks the marker libraries that are already loaded.
+pub fn look_around() {
+    guard(roctx::foreign::attach_all);
+}
+
+/// The library that holds `address` is about to run its constructors.
+pub fn library_starting(subscribe: fn(), address: usize) {
+    // A library that does not need libc can start before libc has set up the environment.
+    // SAFETY: this reads the pointer alone, which the loader's lock keeps steady at start-up.
+    if !unsafe { libc::environ }.is_null() {
+        start(subscribe);
+        guard(|| roctx::foreign::attach_at(address));
+    }
+}
+
+/// HSA's `OnLoad`.
+///
+/// # Safety
+/// `table` is null or HSA's root table.
+pub unsafe fn on_load(table: *mut c_void) -> bool {
+    // SAFETY: as the caller promises.
+    crate::hook(|| unsafe { hsa::attach(table, "OnLoad") });
+    true
+}
+
+/// HSA's `OnUnload`.
+pub fn on_unload() {
+    crate::hook(hsa::shutting_down);
+}
+
+/// The hand-off from rocprofiler-register. Any answer but 0 would end the program.
+///
+/// # Safety
+/// `name` is null or ends in NUL. `tables` is null or points at `count` tables of that library.
+pub unsafe fn set_api_table(name: *const c_char, tables: *const *mut c_void, count: u64) -> c_int {
+    if name.is_null() || tables.is_null() || count == 0 {
+        return 0;
+    }
+    // SAFETY: as the caller promises.
+    let (name, tables) = unsafe {
+        (
+            CStr::from_ptr(name),
+            std::slice::from_raw_parts(tables, count as usize),
+        )
+    };
+    // SAFETY: each library's tables come in this order, and live as long as it does.
+    crate::hook(|| unsafe {
+        let open = |kind, index: usize| {
+            RawTable::new(kind, tables.get(index).copied().unwrap_or_default())
+        };
+        match name.to_bytes() {
+            b"hsa" => hsa::attach(tables[0], HAND_OFF),
+            b"hip" => hip::table::attach(&open(Table::HipRuntime, 0)),
+            b"hip_compiler" => hip::table::attach(&open(Table::HipCompiler, 0)),
+            b"rccl" => functions::trace_plainly(&open(Table::Rccl, 0)),
+            b"roctx" => {
+                for (index, kind) in [Table::RoctxCore, Table::RoctxControl, Table::RoctxName]
+                    .into_iter()
+                    .enumerate()
+                {
+                    roctx::foreign::attach_table(&open(kind, index));
+                }
+            }
+            _ => {}
+        }
+    });
+    0
+}
+
+/// The name of that way in, for [`Runtime`](wavescope_trace::Runtime) records.
+pub(crate) const HAND_OFF: &str = "rocprofiler-register";
+
+/// Declares the calls that a table has and we do not know, if `topics` would have had them.
+pub(crate) fn declare_unknown(library: &str, count: usize, topics: Topics) {
+    if count > 0 && wants(topics) {
+        let message = format!(
+            "this {library} runtime has {count} functions that are newer than Wavescope, and their \
+             calls are not recorded; kernels and copies still are. A newer Wavescope may know them"
+        );
+        emit::warning("unknown-functions", message);
+    }
+}

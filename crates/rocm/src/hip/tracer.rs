@@ -1,0 +1,92 @@
+//! The way in through `hipRegisterTracerCallback`.
+//!
+//! HIP asks the callback at each call whether to trace it, and if so calls the functions that the
+//! callback has left in the call's data.
+
+use std::ffi::c_int;
+use std::sync::OnceLock;
+
+use wavescope_probe::libraries::Library;
+use wavescope_rocm_api::{self as api, ApiFunction, TRACER_ARGS_OFFSET};
+
+use super::{Ids, call, plan, table};
+use crate::args::Args;
+
+const API_DOMAIN: u32 = 3;
+const TRACE: c_int = 0;
+const SKIP: c_int = -1;
+
+type Callback = unsafe extern "C" fn(u32, u32, *mut u8) -> c_int;
+type Phase = unsafe extern "C" fn(u32, *mut u8);
+
+struct Tracer {
+    functions: Vec<Option<&'static ApiFunction>>,
+    /// Where the enter and exit functions go in a call's data.
+    phases_offset: usize,
+}
+
+static TRACER: OnceLock<Tracer> = OnceLock::new();
+
+/// False if this HIP has no such callback, or lays out its data in a way that we do not know.
+pub fn attach(library: &Library, ids: &Ids) -> bool {
+    // SAFETY: this is the function's signature.
+    let register =
+        unsafe { library.function::<extern "C" fn(Callback)>(c"hipRegisterTracerCallback") };
+    let phases_offset = ids
+        .functions
+        .len()
+        .checked_sub(1)
+        .and_then(|id| api::tracer_hooks_offset(id as u32));
+    let Some((register, phases_offset)) = register.zip(phases_offset) else {
+        return false;
+    };
+    TRACER.get_or_init(|| Tracer {
+        functions: ids.functions.clone(),
+        phases_offset,
+    });
+    register(callback);
+    true
+}
+
+#[inline]
+fn function(id: u32) -> Option<(&'static Tracer, &'static ApiFunction)> {
+    let tracer = TRACER.get()?;
+    Some((tracer, (*tracer.functions.get(id as usize)?)?))
+}
+
+unsafe extern "C" fn callback(domain: u32, id: u32, data: *mut u8) -> c_int {
+    let Some((tracer, function)) = function(id).filter(|_| domain == API_DOMAIN) else {
+        return SKIP;
+    };
+    if !api::is_enabled(function) || table::is_hooked() || call::is_inside() {
+        return SKIP;
+    }
+    // HIP copies the arguments out only for an enter function, so most calls do without one.
+    let needs_args = plan::needs_args(function);
+    if !needs_args && !call::enter(function, None) {
+        return SKIP;
+    }
+    let phases: [Option<Phase>; 2] = [needs_args.then_some(enter), Some(exit)];
+    // SAFETY: in this version the data has the correlation id first, and the two functions here.
+    unsafe {
+        data.cast::<u64>().write(0);
+        data.add(tracer.phases_offset)
+            .cast::<[Option<Phase>; 2]>()
+            .write(phases);
+    }
+    TRACE
+}
+
+unsafe extern "C" fn enter(id: u32, data: *mut u8) {
+    if let Some((_, function)) = function(id) {
+        // SAFETY: HIP has filled in this function's arguments, which stay until it returns.
+        call::enter(
+            function,
+            Some(unsafe { Args::from_callback(data.add(TRACER_ARGS_OFFSET)) }),
+        );
+    }
+}
+
+unsafe extern "C" fn exit(_: u32, _: *mut u8) {
+    call::leave(None);
+}

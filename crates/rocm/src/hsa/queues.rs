@@ -1,0 +1,213 @@
+//! Queues: each is created behind HSA's intercepting proxy, so that we see its packets.
+//!
+//! The proxy may show us a packet on any thread: the next one to ring the doorbell, or its own
+//! when the queue was full. So a packet's origin is noted when its slot is reserved, which always
+//! happens on the launching thread, and looked up by the slot's index.
+
+use std::collections::VecDeque;
+use std::ffi::c_int;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use foldhash::HashMap;
+use wavescope_probe::{Topics, emit, lock, wants};
+use wavescope_rocm_api::RawTable;
+use wavescope_trace::{DeviceId, QueueId};
+
+use super::dispatch;
+use super::runtime::{Agent, QueueHandle, SUCCESS, Status, real};
+use crate::work::origin::Origin;
+use crate::work::{flights, streams};
+use crate::{devices, hook};
+
+const COOPERATIVE: u32 = 2;
+
+pub struct Queue {
+    pub id: QueueId,
+    pub agent: Agent,
+    pub device: DeviceId,
+    pub is_cooperative: bool,
+    /// The slots that have been reserved and not yet seen, in order.
+    reservations: Mutex<VecDeque<(Range<u64>, Origin)>>,
+}
+
+static QUEUES: LazyLock<Mutex<HashMap<QueueHandle, Arc<Queue>>>> = LazyLock::new(Mutex::default);
+
+fn find(handle: QueueHandle) -> Option<Arc<Queue>> {
+    lock(&QUEUES).get(&handle).cloned()
+}
+
+pub fn replace_functions(table: &RawTable) {
+    for function in table.table().functions() {
+        let ours = match function.name {
+            "hsa_queue_create" => create as *const (),
+            "hsa_queue_destroy" => destroy as *const (),
+            "hsa_amd_profiling_set_profiler_enabled" => set_profiler_enabled as *const (),
+            _ => continue,
+        };
+        table.replace(function, ours as usize);
+    }
+}
+
+#[allow(clippy::too_many_arguments, reason = "the signature is HSA's")]
+unsafe extern "C" fn create(
+    agent: Agent,
+    size: u32,
+    kind: u32,
+    on_error: usize,
+    data: usize,
+    private: u32,
+    group: u32,
+    out: *mut QueueHandle,
+) -> Status {
+    let is_wanted = wants(Topics::KERNEL | Topics::COPY) && !out.is_null();
+    let device = hook(|| devices::of_agent(agent))
+        .flatten()
+        .filter(|_| is_wanted);
+    let proxy = |out| {
+        // SAFETY: the arguments are the program's own, and `out` has room for a handle.
+        unsafe {
+            real::hsa_amd_queue_intercept_create(
+                agent, size, kind, on_error, data, private, group, out,
+            )
+        }
+    };
+    if let Some(handle) =
+        device.and_then(|device| hook(|| intercept(agent, device, kind == COOPERATIVE, proxy))?)
+    {
+        // SAFETY: the program passed this place for the result.
+        unsafe { out.write(handle) };
+        return SUCCESS;
+    }
+    // SAFETY: the arguments are the program's own.
+    let status =
+        unsafe { real::hsa_queue_create(agent, size, kind, on_error, data, private, group, out) };
+    if status == SUCCESS && device.is_some() {
+        hook(|| {
+            emit::warning(
+                "queue-missed",
+                "HSA would not let a queue be intercepted, so its kernels are missing",
+            )
+        });
+    }
+    status
+}
+
+fn intercept(
+    agent: Agent,
+    device: DeviceId,
+    is_cooperative: bool,
+    create_proxy: impl FnOnce(*mut QueueHandle) -> Status,
+) -> Option<QueueHandle> {
+    static NEXT_ID: AtomicU32 = AtomicU32::new(1);
+    /// Taken before any other lock of ours, so that two threads cannot both make a device's proxy.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _creating = lock(&CREATING);
+    // A device has one cooperative queue, which all who ask for one share. So they share its proxy.
+    let is_shared = |queue: &Queue| is_cooperative && queue.is_cooperative && queue.agent == agent;
+    if let Some((&handle, _)) = lock(&QUEUES).iter().find(|(_, queue)| is_shared(queue)) {
+        return Some(handle);
+    }
+
+    let handle = super::runtime::ask(QueueHandle(0), |out| create_proxy(out.cast()))?;
+    let id = QueueId(NEXT_ID.fetch_add(1, Relaxed));
+    let queue = Arc::new(Queue {
+        id,
+        agent,
+        device,
+        is_cooperative,
+        reservations: Mutex::default(),
+    });
+    let data = Arc::as_ptr(&queue).cast();
+    lock(&QUEUES).insert(handle, queue);
+    // SAFETY: the queue was just made. The map keeps `data` alive until the queue is destroyed.
+    unsafe {
+        real::hsa_amd_profiling_set_profiler_enabled(handle, 1);
+        real::hsa_amd_queue_intercept_register(handle, dispatch::intercept as *const (), data);
+    }
+    Some(handle)
+}
+
+unsafe extern "C" fn destroy(handle: QueueHandle) -> Status {
+    // Taken out first, since the handle may be given to another thread as soon as it is free.
+    let queue = hook(|| {
+        flights::collect();
+        lock(&QUEUES)
+            .extract_if(|&other, queue| other == handle && !queue.is_cooperative)
+            .next()
+    });
+    // Destroying a proxy deletes the queue behind it. A cooperative queue is the device's, which
+    // would delete it again at shutdown, so its proxy is kept for the next who asks.
+    if hook(|| find(handle).is_some()) == Some(true) {
+        return SUCCESS;
+    }
+    // SAFETY: the argument is the program's own.
+    let status = unsafe { real::hsa_queue_destroy(handle) };
+    if let Some((_, queue)) = queue.flatten() {
+        hook(|| {
+            flights::queue_destroyed(queue.id);
+            streams::queue_destroyed(queue.id);
+        });
+    }
+    status
+}
+
+/// The program may turn timestamps on, but not off under us.
+unsafe extern "C" fn set_profiler_enabled(handle: QueueHandle, enable: c_int) -> Status {
+    let is_ours = hook(|| find(handle).is_some()) == Some(true);
+    // SAFETY: the queue is the program's own.
+    unsafe {
+        real::hsa_amd_profiling_set_profiler_enabled(handle, if is_ours { 1 } else { enable })
+    }
+}
+
+/// This thread has taken these slots, and will fill them.
+pub fn reserved(handle: QueueHandle, slots: Range<u64>) {
+    if let Some(queue) = find(handle).filter(|_| !slots.is_empty()) {
+        let origin = Origin::here();
+        let mut reservations = lock(&queue.reservations);
+        let position = reservations
+            .iter()
+            .rposition(|(other, _)| other.start < slots.start);
+        reservations.insert(position.map_or(0, |position| position + 1), (slots, origin));
+    }
+}
+
+/// This thread, the queue's only writer, is about to move its write index to `end`.
+pub fn reserving_up_to(handle: QueueHandle, end: u64) {
+    if find(handle).is_some() {
+        // SAFETY: the queue exists, since it is in the map.
+        reserved(
+            handle,
+            unsafe { real::hsa_queue_load_write_index_relaxed(handle) }..end,
+        );
+    }
+}
+
+impl Queue {
+    /// Who reserved the slot. Nobody did, as far as we know, if a kernel wrote the packet.
+    pub fn take_origin(&self, slot: u64) -> Option<Origin> {
+        loop {
+            let mut reservations = lock(&self.reservations);
+            let (slots, origin) = reservations
+                .front()
+                .filter(|(slots, _)| slots.start <= slot)?;
+            if slots.end > slot + 1 {
+                return Some(origin.clone());
+            }
+            let (slots, origin) = reservations.pop_front()?;
+            // Dropping an origin can report a copy.
+            drop(reservations);
+            if slots.contains(&slot) {
+                return Some(origin);
+            }
+        }
+    }
+}
+
+pub fn forget() {
+    // HSA may still be running, and nothing unregisters an interceptor, so the data has to stay.
+    let queues = std::mem::take(&mut *lock(&QUEUES));
+    queues.into_values().for_each(std::mem::forget);
+}

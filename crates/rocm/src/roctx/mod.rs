@@ -1,0 +1,83 @@
+//! ROCTx markers and names, through our own libraries or through a copy that the program brings.
+
+mod exports;
+pub mod foreign;
+
+use std::ffi::{CStr, c_char};
+use std::sync::Once;
+
+use wavescope_probe::{emit, thread};
+use wavescope_trace::{DeviceId, Subject};
+
+use crate::hsa::runtime::Agent;
+use crate::work::streams::{self, StreamHandle};
+use crate::{args, devices};
+
+/// The operations of the older library's callback, and what that is given.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+enum Operation {
+    Mark,
+    Push,
+    Pop,
+    Start,
+    Stop,
+}
+
+#[repr(C)]
+struct CallbackData {
+    message: *const c_char,
+    id: u64,
+}
+
+const CALLBACK_DOMAIN: u32 = 6;
+
+type Callback = unsafe extern "C" fn(u32, u32, *const CallbackData) -> std::ffi::c_int;
+
+/// A null pointer counts as no text.
+///
+/// # Safety
+/// `text` is null, or ends in NUL and outlives the result.
+#[inline]
+unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: as the caller promises.
+    if text.is_null() {
+        b""
+    } else {
+        unsafe { CStr::from_ptr(text) }.to_bytes()
+    }
+}
+
+fn name_thread(name: &[u8]) {
+    emit::label(Subject::Thread, thread::id().0, name);
+}
+
+fn name_device(device: Option<DeviceId>, name: &[u8]) {
+    device.inspect(|device| emit::label(Subject::Device, device.0, name));
+}
+
+fn name_hip_device(index: i32, name: &[u8]) {
+    crate::hook(|| name_device(index.try_into().ok().and_then(crate::hip::device), name));
+}
+
+/// # Safety
+/// `agent` is null or points at an `hsa_agent_t`.
+unsafe fn name_agent(agent: u64, name: &[u8]) {
+    // SAFETY: as the caller promises.
+    let agent = unsafe { args::pointee::<Agent>(agent) };
+    crate::hook(|| name_device(agent.and_then(devices::of_agent), name));
+}
+
+fn name_stream(stream: StreamHandle, name: &[u8]) {
+    crate::hook(|| {
+        let stream = streams::of_handle(stream, crate::hip::current_device(), Some(thread::id()));
+        stream.inspect(|stream| emit::label(Subject::Stream, stream.0, name));
+    });
+}
+
+fn pause_requested() {
+    static SAID: Once = Once::new();
+    SAID.call_once(|| {
+        emit::warning("pause-ignored", "the program called roctxProfilerPause, which is not honoured: the trace has the paused parts too");
+    });
+}
