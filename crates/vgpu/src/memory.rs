@@ -18,7 +18,7 @@ use crate::topology::Node;
 pub(crate) const PAGE: u64 = 4096;
 /// The size of the sparse file. Offsets are never reused.
 pub(crate) const FILE_BYTES: u64 = 1 << 60;
-/// Each device's doorbells, at the start of the file.
+/// The doorbells of all devices, at the start of the file. Nothing reads them.
 pub(crate) const DOORBELL_BYTES: u64 = 8192;
 const FIRST_OFFSET: u64 = 1 << 30;
 

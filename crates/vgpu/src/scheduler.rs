@@ -78,10 +78,9 @@ fn help(pass: impl Fn(&mut Worker) -> Activity) {
     }
 }
 
-/// Starts a thread that takes none of the program's signals and none of its floating-point modes.
+/// Starts a thread that takes none of the program's signals.
 fn spawn(body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
     let guarded = move || {
-        reset_float_modes();
         // A device that had lost a thread would leave the program waiting for ever.
         if catch_unwind(AssertUnwindSafe(body)).is_err() {
             std::process::abort();
@@ -98,13 +97,4 @@ fn spawn(body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
     // SAFETY: `callers` was filled in above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &callers, ptr::null_mut()) };
     Ok(handle?.thread().clone())
-}
-
-/// A thread inherits its creator's modes, and programs built with `-ffast-math` flush denormals.
-fn reset_float_modes() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: this is the register's default value, which Rust code assumes.
-    unsafe {
-        std::arch::asm!("ldmxcsr [{}]", in(reg) &0x1f80u32, options(nostack, readonly));
-    }
 }

@@ -281,7 +281,7 @@ fn create_queue(driver: &'static Driver, args: &mut CreateQueue) -> Outcome {
     let mut ids = (0..DOORBELL_BYTES as u32 / 8).map(QueueId);
     let id = ids.find(|&id| state.queues.iter().all(|queue| queue.id != id));
     args.id = id.ok_or(Errno(libc::ENOMEM))?;
-    args.doorbell_offset = u64::from(device) * DOORBELL_BYTES + u64::from(args.id.0) * 8;
+    args.doorbell_offset = u64::from(args.id.0) * 8;
     driver.start_threads()?;
     state.queues.push(Queue::new(args.id, device, engine));
     driver.scheduler.nudge();
