@@ -176,10 +176,11 @@ pub(crate) mod tests {
         ]);
         let found = nodes(&root.path().join(TOPOLOGY), root.path());
         let [first, second] = [0, 1].map(|index| &found[index].device);
-        assert_eq!((found.len(), &first.name), (2, &"raven".into()));
-        assert_eq!(second.name, "This one".into());
-        assert_eq!(second.architecture, "gfx1100".into());
-        assert_eq!(second.pci_address, "0001:c1:01.3".into());
+        assert_eq!(found.len(), 2);
+        assert_eq!(first.name, "raven");
+        assert_eq!(second.name, "This one");
+        assert_eq!(second.architecture, "gfx1100");
+        assert_eq!(second.pci_address, "0001:c1:01.3");
         assert_eq!((second.compute_units, second.uuid.is_empty()), (96, true));
     }
 }
