@@ -88,25 +88,27 @@ fn every_export_of_every_library_resolves() {
     assert!(opened >= 6);
 }
 
-#[test]
-fn the_headers_are_strict_c_and_cpp() {
-    let text = fs::read_to_string(repository().join(RANGES)).unwrap();
-    for (header, library, major) in [
-        ("roctracer", "roctx64", 4),
-        ("rocprofiler-sdk-roctx", "rocprofiler-sdk-roctx", 1),
-    ] {
-        for (file, standard) in [("ranges.c", "-std=c99"), ("ranges.cpp", "-std=c++11")] {
-            let build = Build::host(source(file, &text)).link_installed(library);
-            let build = build.flag(format!("-DHEADER=<{header}/roctx.h>"));
-            let build = build.flags([standard, "-Wall", "-Wextra", "-pedantic", "-Werror"]);
-            let run = Run::new(build.program()).env("LD_LIBRARY_PATH", installation().join("lib"));
-            assert_eq!(run.succeed().stdout, format!("ROCTx {major}: 0 1 1 0\n"));
-        }
-    }
-}
-
 mod once {
     use super::*;
+
+    #[test]
+    #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+    fn the_headers_are_strict_c_and_cpp() {
+        let text = fs::read_to_string(repository().join(RANGES)).unwrap();
+        for (header, library, major) in [
+            ("roctracer", "roctx64", 4),
+            ("rocprofiler-sdk-roctx", "rocprofiler-sdk-roctx", 1),
+        ] {
+            for (file, standard) in [("ranges.c", "-std=c99"), ("ranges.cpp", "-std=c++11")] {
+                let build = Build::host(source(file, &text)).link_installed(library);
+                let build = build.flag(format!("-DHEADER=<{header}/roctx.h>"));
+                let build = build.flags([standard, "-Wall", "-Wextra", "-pedantic", "-Werror"]);
+                let run =
+                    Run::new(build.program()).env("LD_LIBRARY_PATH", installation().join("lib"));
+                assert_eq!(run.succeed().stdout, format!("ROCTx {major}: 0 1 1 0\n"));
+            }
+        }
+    }
 
     #[test]
     #[ignore = "needs CMake: run `cargo xtask test`"]

@@ -79,6 +79,13 @@ fn ignored_and_blocked_signals_are_inherited() {
 }
 
 #[test]
+fn a_closed_stream_stays_closed() {
+    let script = r#"exec "$0" vgpu -- test ! -e /proc/self/fd/0 <&-"#;
+    let command = Run::new("sh").args(["-c", script]);
+    command.arg(wavescope_path()).succeed();
+}
+
+#[test]
 fn the_users_own_preload_is_kept() {
     let command = vgpu("printenv").arg("LD_PRELOAD");
     let output = command.env("LD_PRELOAD", "libm.so.6").succeed();

@@ -2,6 +2,7 @@
 //! it gets the same signals, once each, and we end as it ended.
 
 mod diagnosis;
+mod inherited;
 mod signals;
 mod witness;
 
@@ -83,7 +84,7 @@ impl Launch {
         let witness = Witness::start();
         let inbox = Inbox::open().context("cannot prepare for signals")?;
         // SAFETY: the function makes only calls that are safe between `fork` and `exec`.
-        unsafe { self.command.pre_exec(signals::restore_inherited) };
+        unsafe { self.command.pre_exec(inherited::restore) };
         let process = self.command.spawn();
         let process = process.map_err(|e| diagnosis::explain(self.command.get_program(), e))?;
         let child = Child {

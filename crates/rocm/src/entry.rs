@@ -67,12 +67,12 @@ macro_rules! export_entry_points {
             /// that object's constructors. It is the one notice of a `dlopen` that needs neither
             /// interposing nor an audit library.
             #[unsafe(no_mangle)]
-    #[unsafe(naked)]
+            #[unsafe(naked)]
             extern "C" fn __gmon_start__() {
                 extern "C" fn called_from(address: usize) {
                     entry::library_starting($start, address);
                 }
-                ::std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym called_from)
+        ::std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym called_from)
             }
         };
     };

@@ -1,4 +1,4 @@
-//! This process's own signal handling, and undoing it for the program.
+//! This process's own signal handling.
 
 use std::ffi::c_int;
 use std::io::{self, Read};
@@ -15,7 +15,6 @@ const STOPPING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::S
 /// Batch schedulers send these as a warning, so that a job can save its state.
 const WARNING: [c_int; 2] = [libc::SIGUSR1, libc::SIGUSR2];
 
-static IGNORED_AT_START: AtomicU32 = AtomicU32::new(0);
 static RECEIVED: AtomicU32 = AtomicU32::new(0);
 static STOP_REQUESTS: AtomicU32 = AtomicU32::new(0);
 static DOORBELL: AtomicI32 = AtomicI32::new(-1);
@@ -26,7 +25,7 @@ fn relayed() -> impl Iterator<Item = c_int> {
 }
 
 /// The signals whose disposition in this process may differ from the one that it inherited.
-fn altered() -> impl Iterator<Item = c_int> {
+pub fn altered() -> impl Iterator<Item = c_int> {
     relayed().chain([libc::SIGPIPE, libc::SIGCHLD])
 }
 
@@ -42,36 +41,7 @@ impl SignalSet {
     }
 }
 
-/// Rust ignores SIGPIPE before `main` starts, so the inherited dispositions are read earlier.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static NOTE_INHERITED: extern "C" fn() = {
-    extern "C" fn note_inherited() {
-        for signal in altered() {
-            // SAFETY: all zeros is a valid `sigaction`, and the call only writes to it.
-            let disposition = unsafe {
-                let mut action: libc::sigaction = mem::zeroed();
-                libc::sigaction(signal, ptr::null(), &mut action);
-                action.sa_sigaction
-            };
-            IGNORED_AT_START.fetch_or(u32::from(disposition == libc::SIG_IGN) << signal, SeqCst);
-        }
-    }
-    note_inherited
-};
-
-/// Gives this process the dispositions that it started with. Its mask was never changed.
-pub fn restore_inherited() -> io::Result<()> {
-    for signal in altered() {
-        match IGNORED_AT_START.load(SeqCst) & (1 << signal) {
-            0 => set_disposition(signal, libc::SIG_DFL),
-            _ => set_disposition(signal, libc::SIG_IGN),
-        }
-    }
-    Ok(())
-}
-
-fn set_disposition(signal: c_int, disposition: libc::sighandler_t) {
+pub fn set_disposition(signal: c_int, disposition: libc::sighandler_t) {
     // SAFETY: callers pass `SIG_DFL`, `SIG_IGN` or `on_signal`, which is async-signal-safe.
     unsafe { libc::signal(signal, disposition) };
 }
