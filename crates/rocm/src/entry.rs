@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use wavescope_probe::{Topics, emit, guard, wants};
+use wavescope_probe::{Topics, emit, guard, libraries, wants};
 use wavescope_rocm_api::{RawTable, Table};
 
 use crate::{functions, hip, hsa, roctx};
@@ -99,8 +99,32 @@ pub fn library_starting(subscribe: fn(), address: usize) {
     // SAFETY: this reads the pointer alone, which the loader's lock keeps steady at start-up.
     if !unsafe { libc::environ }.is_null() {
         start(subscribe);
-        guard(|| roctx::foreign::attach_at(address));
+        guard(|| {
+            roctx::foreign::attach_at(address);
+            if wants(Topics::ALL) && libraries::find_at(REGISTER_LIBRARY, address).is_some() {
+                ask_for_tables();
+            }
+        });
     }
+}
+
+const REGISTER_LIBRARY: &str = "librocprofiler-register";
+
+/// Tells rocprofiler-register that there is a tool, so that it calls `rocprofiler_set_api_table`.
+///
+/// The launcher cannot set this variable, since it aborts any process that inherits it without our
+/// library: a script may replace `LD_PRELOAD`. Nor can it name our library in
+/// `ROCPROFILER_REGISTER_LIBRARY`, which aborts a process that loads a recent SDK of AMD's.
+fn ask_for_tables() {
+    // SAFETY: both texts end in NUL. Another thread could be reading the environment, as it could
+    // when AMD's own SDK sets this variable.
+    unsafe {
+        libc::setenv(
+            c"ROCPROFILER_REGISTER_FORCE_LOAD".as_ptr(),
+            c"1".as_ptr(),
+            0,
+        )
+    };
 }
 
 /// HSA's `OnLoad`.

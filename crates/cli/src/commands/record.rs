@@ -3,19 +3,21 @@
 mod environment;
 mod output;
 
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use wavescope_channel::{DEFAULT_POOL_BYTES, clock};
 use wavescope_collector::{Collector, Settings};
 use wavescope_probe::Topics;
-use wavescope_trace::Run;
+use wavescope_trace::{Run, Severity};
 
 use crate::error::{self, Remedy};
 use crate::launch::{Exit, Launch, ProgramArgs};
 use crate::libraries::Libraries;
+use crate::traces;
 use crate::virtual_gpu::{self, VirtualGpuArgs};
 use output::Output;
 
@@ -82,7 +84,31 @@ pub fn run(args: Args) -> Result<Exit> {
             error::without_errno(cause),
         ));
     }
+    if output.is_plain_file() {
+        report(output.path(), args.quiet);
+    }
     Ok(exit)
+}
+
+/// Says what the trace holds and what it lacks. Nothing here may change how we exit.
+fn report(path: &Path, quiet: bool) {
+    let mut summary = match traces::summarise(path) {
+        Ok(summary) => summary,
+        Err(cause) => return error::warn(error::explain(&cause).0),
+    };
+    if quiet {
+        summary
+            .caveats
+            .retain(|caveat| caveat.severity == Severity::Warning);
+    } else {
+        let path = error::printable(&path.to_string_lossy());
+        let text = format!(
+            "wavescope: wrote {path}; `wavescope summary` says more\n{}",
+            summary.brief()
+        );
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+    traces::declare(&summary.caveats);
 }
 
 /// Whether to read the time-stamp counter: as the user says, or else if it can be trusted.

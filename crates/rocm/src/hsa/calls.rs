@@ -176,7 +176,7 @@ fn follow(
 fn shut_down(call: &mut dyn FnMut() -> u64) -> u64 {
     let pause = hook(|| {
         let pause = flights::pause_polling();
-        flights::collect_everything();
+        flights::prepare_for_shutdown();
         pause
     });
     let result = call();

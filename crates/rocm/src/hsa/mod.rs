@@ -116,7 +116,7 @@ fn watch_process() {
 /// HSA is about to shut down for good, and still answers.
 pub fn shutting_down() {
     if IS_ATTACHED.load(Relaxed) {
-        flights::collect_everything();
+        flights::prepare_for_shutdown();
         detach();
     }
 }

@@ -82,6 +82,7 @@ originals! {
     fn hsa_executable_iterate_symbols(executable: u64, visit: VisitIn, data: *mut c_void) -> Status;
     fn hsa_executable_symbol_get_info(symbol: u64, attribute: u32, value: *mut c_void) -> Status;
     fn hsa_amd_signal_create(value: i64, count: u32, consumers: usize, attributes: u64, signal: *mut Signal) -> Status;
+    fn hsa_signal_destroy(signal: Signal) -> Status;
     fn hsa_signal_load_scacquire(signal: Signal) -> i64;
     // It returns nothing, and the result is never used.
     fn hsa_signal_store_relaxed(signal: Signal, value: i64) -> Status;
@@ -260,6 +261,11 @@ impl Signal {
     pub unsafe fn value(self) -> i64 {
         // SAFETY: as the caller promises.
         unsafe { real::hsa_signal_load_scacquire(self) }
+    }
+
+    pub unsafe fn destroy(self) {
+        // SAFETY: as the caller promises.
+        unsafe { real::hsa_signal_destroy(self) };
     }
 
     /// Sets it to 1 again.

@@ -291,7 +291,7 @@ pub fn collect() {
 }
 
 /// The same, also for work that overtook other work or shares its signal.
-pub fn collect_everything() {
+fn collect_everything() {
     collect_as(true);
 }
 
@@ -367,6 +367,14 @@ pub fn queue_destroyed(queue: QueueId) {
     let mut state = lock(&STATE);
     let abandoned = state.queues.remove(&queue).unwrap_or_default();
     abandon(state, abandoned.into());
+}
+
+/// HSA may be about to shut down, and some builds then complain of signals that still exist.
+pub fn prepare_for_shutdown() {
+    collect_everything();
+    let spare = std::mem::take(&mut lock(&STATE).spare);
+    // SAFETY: the signals are ours, and no packet carries them.
+    spare.into_iter().for_each(|signal| unsafe { signal.destroy() });
 }
 
 /// HSA is gone, and all signals with it.

@@ -21,9 +21,8 @@ pub fn inject(launch: &mut Launch, libraries: &Libraries, collector: &Collector,
 
     // Runtimes without rocprofiler-register call `OnLoad` in the libraries of this list.
     prepend(launch, "HSA_TOOLS_LIB", library.into(), " ");
-    // Those with it hand over their tables only if they see a tool, and then skip that list,
-    // the user's own tools included, unless they are told not to.
-    launch.env("ROCPROFILER_REGISTER_FORCE_LOAD", "1");
+    // Those with it hand their tables to the preloaded library, and then skip that list, the
+    // user's own tools included, unless they are told not to.
     if launch.variable("HSA_TOOLS_ROCPROFILER_V1_TOOLS").is_none() {
         launch.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
     }
