@@ -62,6 +62,27 @@ fn a_cut_trace_is_read_as_far_as_it_is_intact() {
 }
 
 #[test]
+fn a_rank_that_wrote_nothing_is_declared_and_the_others_are_read() {
+    let folder = temp_dir();
+    rank("alpha", 0, 0).write_to(&folder.path().join("0.wscope"));
+    fs::write(folder.path().join("1.wscope"), "").unwrap();
+    let output = command("summary", &Trace::at(folder.path())).succeed();
+    output
+        .assert_stdout_has("1 kernel in")
+        .assert_stderr_has("1.wscope: cut short");
+}
+
+#[test]
+fn a_pipe_is_read_like_a_file() {
+    let bytes = fs::read(rank("alpha", 0, 0).write().path()).unwrap();
+    let output = wavescope()
+        .args(["summary", "/dev/stdin"])
+        .input(bytes)
+        .succeed();
+    output.assert_stdout_has("1 kernel in");
+}
+
+#[test]
 fn what_is_no_trace_gets_one_message_with_a_remedy() {
     let folder = temp_dir();
     let path = |name| folder.path().join(name);

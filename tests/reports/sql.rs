@@ -334,3 +334,17 @@ fn queries_only_read() {
     }
     assert!(!other.exists());
 }
+
+#[test]
+fn the_manual_lists_every_table_with_its_columns() {
+    let manual = include_str!("../../docs/reports.md");
+    let tables = Fixture::empty().write().texts(
+        "SELECT format('| `%s` | `%s` |', t.name, group_concat(c.name, ', ' ORDER BY c.cid))
+         FROM sqlite_schema t, pragma_table_info(t.name) c
+         WHERE t.name NOT GLOB '_*' AND t.type != 'index' GROUP BY t.name",
+    );
+    assert!(tables.len() > 10);
+    for line in tables {
+        assert!(manual.contains(&line), "docs/reports.md lacks {line}");
+    }
+}

@@ -7,7 +7,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use wavescope_analysis::{Error, Source};
-use wavescope_trace::{Event, FORMAT_VERSION, MAGIC, ProcessKey, ReadError, ReadReport, Reader};
+use wavescope_trace::{
+    Damage, Event, FORMAT_VERSION, MAGIC, ProcessKey, ReadError, ReadReport, Reader,
+};
 
 /// How much of a file's start is looked at to tell its format.
 const HEAD_BYTES: u64 = 4096;
@@ -62,18 +64,24 @@ impl Search {
         File::open(path)
             .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
             .map_err(|error| refused(path, &error))?;
-        match recognise(path, &head) {
-            Some(source) => self.add(source, metadata),
-            // Passing over it would silently leave a rank out of a folder's run.
-            None if path
-                .extension()
-                .is_some_and(|extension| extension == "wscope") =>
-            {
-                return Err(no_trace(path, metadata));
-            }
-            None => {}
+        if let Some(source) = recognise(path, &head) {
+            self.add(source, metadata);
         }
         Ok(())
+    }
+
+    /// Passing over a file that was meant to be a trace would silently leave a rank out.
+    fn declare_if_ruined(&mut self, path: PathBuf, metadata: &Metadata) {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "wscope")
+            && self.seen.insert((metadata.dev(), metadata.ino()))
+        {
+            self.sources.push(Box::new(Ruined {
+                path,
+                bytes: metadata.len(),
+            }));
+        }
     }
 
     fn folder(&mut self, path: &Path) -> Result<(), Error> {
@@ -88,6 +96,7 @@ impl Search {
                 && metadata.is_file()
             {
                 self.file(&entry.path(), &metadata)?;
+                self.declare_if_ruined(entry.path(), &metadata);
             }
         }
         Ok(())
@@ -155,6 +164,29 @@ impl Source for Native {
                 let cause = format!("it has format version {version}, and this Wavescope reads up to {FORMAT_VERSION}");
                 unreadable(&self.0, cause, "install a newer Wavescope")
             }
+        })
+    }
+}
+
+/// A file in a folder that is named like a trace, and does not begin like one.
+struct Ruined {
+    path: PathBuf,
+    bytes: u64,
+}
+
+impl Source for Ruined {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn read(&mut self, _: &mut dyn FnMut(ProcessKey, &Event)) -> Result<ReadReport, Error> {
+        let damage = Damage {
+            offset: 0,
+            bytes: self.bytes,
+        };
+        Ok(ReadReport {
+            damage: Vec::from_iter((self.bytes > 0).then_some(damage)),
+            ..ReadReport::default()
         })
     }
 }

@@ -182,7 +182,7 @@ mod tests {
     fn labels_of(names: &[&str]) -> Vec<String> {
         let names: Vec<_> = names
             .iter()
-            .map(|&name| Name::of_kernel(&name.into()))
+            .flat_map(|&name| Name::of_kernels([&name.into()]))
             .collect();
         labels(&names, 40)
     }

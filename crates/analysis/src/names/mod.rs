@@ -2,7 +2,7 @@
 
 mod labels;
 
-use std::fmt;
+use std::{fmt, thread};
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use wavescope_trace::{Direction, Text};
@@ -11,6 +11,9 @@ pub use labels::labels;
 
 /// Enough for the deepest templates seen in kernel libraries, which the default is not.
 const RECURSION_LIMIT: u32 = 1024;
+
+/// Room for that many levels, in a build without optimisation too.
+const STACK_BYTES: usize = 64 << 20;
 
 /// A short mangled name can stand for one of any length. Beyond this it is left mangled.
 const MAX_DEMANGLED_BYTES: usize = 1 << 20;
@@ -47,9 +50,17 @@ pub struct Name {
 }
 
 impl Name {
-    /// Demangles a kernel's name.
-    pub fn of_kernel(mangled: &Text) -> Self {
-        Self::demangle(mangled.as_bytes()).unwrap_or_else(|| Self::plain(mangled.to_string()))
+    /// Demangles kernel names, on a thread whose stack is deep enough for any.
+    pub fn of_kernels<'a>(mangled: impl IntoIterator<Item = &'a Text>) -> Vec<Self> {
+        let mangled: Vec<_> = mangled.into_iter().collect();
+        let plain = |name: &Text| Self::plain(name.to_string());
+        let one = |name: &&Text| Self::demangle(name.as_bytes()).unwrap_or_else(|| plain(name));
+        let demangled = thread::scope(|scope| {
+            let thread = thread::Builder::new().stack_size(STACK_BYTES);
+            let all = thread.spawn_scoped(scope, || mangled.iter().map(one).collect());
+            all.ok()?.join().ok()
+        });
+        demangled.unwrap_or_else(|| mangled.into_iter().map(plain).collect())
     }
 
     /// A name that has one form.
@@ -143,7 +154,7 @@ mod tests {
     use super::*;
 
     fn forms(mangled: &str) -> [String; 3] {
-        let name = Name::of_kernel(&mangled.into());
+        let name = Name::of_kernels([&mangled.into()]).remove(0);
         [name.full, name.qualified, name.short]
     }
 
@@ -158,6 +169,13 @@ mod tests {
             ]
         );
         assert_eq!(forms("_ZN12_GLOBAL__N_14stepEv")[2], "step");
+    }
+
+    #[test]
+    fn deep_templates_are_demangled_and_absurd_ones_left_mangled() {
+        let nested = |depth| format!("_Z1kI{}i{}Evv", "1tI".repeat(depth), "E".repeat(depth));
+        assert_eq!(forms(&nested(100))[2], "k");
+        assert_eq!(forms(&nested(100_000))[2], nested(100_000));
     }
 
     #[test]

@@ -82,7 +82,7 @@ impl<'a> Tables<'a> {
 
     fn fill_state(&self, catalog: &Catalog, mut threads: Threads) -> Result<()> {
         let gpus = catalog.gpus();
-        let mut names = HashMap::default();
+        self.fill_symbols(catalog)?;
         for process in &catalog.processes {
             let file = catalog.file_of(process);
             self.fill_process(process, file)?;
@@ -90,7 +90,6 @@ impl<'a> Tables<'a> {
             self.fill_threads(process, threads.remove(&process.number).unwrap_or_default())?;
             self.fill_streams(process)?;
             self.fill_code_objects(process)?;
-            self.fill_symbols(process, &mut names)?;
             self.fill_remarks(process)?;
         }
         catalog
@@ -228,15 +227,24 @@ impl<'a> Tables<'a> {
             })
     }
 
-    fn fill_symbols(&self, process: &TracedProcess, names: &mut HashMap<Text, Name>) -> Result<()> {
+    fn fill_symbols(&self, catalog: &Catalog) -> Result<()> {
         let mut table = self.table("symbols")?;
         if table.0.is_none() {
             return Ok(());
         }
-        process.symbols.values().try_for_each(|symbol| {
-            let name = names
-                .entry(symbol.name.clone())
-                .or_insert_with_key(Name::of_kernel);
+        let mut symbols = catalog.processes.iter().flat_map(|process| {
+            process
+                .symbols
+                .values()
+                .map(move |symbol| (process, symbol))
+        });
+        let mangled: HashSet<_> = symbols.clone().map(|(_, symbol)| &symbol.name).collect();
+        let names: HashMap<_, _> = mangled
+            .iter()
+            .zip(Name::of_kernels(mangled.iter().copied()))
+            .collect();
+        symbols.try_for_each(|(process, symbol)| {
+            let name = &names[&&symbol.name];
             insert!(
                 table,
                 process.pid(),

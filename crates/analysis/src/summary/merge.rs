@@ -159,11 +159,8 @@ fn kernels<'a>(processes: &Processes<'a>) -> BTreeMap<KernelKey<'a>, KernelRow> 
             wholes[usize::from(key.internal)].merge(durations);
         }
     }
-    let name = |key: &KernelKey| {
-        key.mangled
-            .map_or_else(|| Name::plain(UNKNOWN_KERNEL.into()), Name::of_kernel)
-    };
-    let names: Vec<_> = merged.keys().map(name).collect();
+    let unknown = Text::from(UNKNOWN_KERNEL);
+    let names = Name::of_kernels(merged.keys().map(|key| key.mangled.unwrap_or(&unknown)));
     let labels = names::labels(&names, LABEL_COLUMNS);
     let rows = merged.into_iter().zip(names).zip(labels);
     rows.map(|(((key, durations), name), label)| {

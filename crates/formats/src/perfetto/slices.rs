@@ -28,7 +28,7 @@ impl KernelNames {
         let mut mangled: Vec<_> = symbols.map(|symbol| symbol.name.clone()).collect();
         mangled.sort();
         mangled.dedup();
-        let names: Vec<_> = mangled.iter().map(Name::of_kernel).collect();
+        let names = Name::of_kernels(&mangled);
         let labels = names::labels(&names, LABEL_COLUMNS).into_iter();
         let forms = labels.zip(names.into_iter().map(|name| name.full));
         Self(mangled.into_iter().zip(forms).collect())
