@@ -178,7 +178,7 @@ impl Catalog {
                 Ending::Abrupt,
                 "abrupt-end",
                 "ended abruptly (by a signal, a crash or _exit); GPU work of the last moments \
-                 may be listed as unfinished",
+                 may be missing, or listed as unfinished",
             ),
             (
                 Ending::Running,

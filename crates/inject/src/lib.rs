@@ -5,4 +5,9 @@
 
 mod recorder;
 
-wavescope_rocm::export_entry_points!(recorder::start);
+wavescope_rocm::export_entry_points!(start);
+
+fn start() {
+    recorder::start();
+    wavescope_cuda::start();
+}

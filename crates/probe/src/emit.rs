@@ -41,10 +41,14 @@ pub fn note(topic: &str, message: impl Into<Text>) {
     });
 }
 
+/// Passes on the program's request that profilers start or stop collecting.
+pub fn collection_request(collect: bool) {
+    Audience::everyone().tell(|subscriber| subscriber.collection_requested(collect));
+}
+
 /// Reports activity that is complete as it is, to those who want any of `topics`.
 pub fn activity(topics: Topics, record: impl Into<Event>) {
-    let event = record.into();
-    Audience::of(topics).tell(|subscriber| subscriber.activity(&event));
+    Audience::of(topics).activity(record);
 }
 
 /// GPU work that has been reported as queued, and not as finished.
@@ -57,11 +61,25 @@ pub struct Pending {
 
 /// Reports that work was handed to a device; `None` if nobody wants any of `topics`.
 pub fn queued(topics: Topics, record: impl Into<Event>) -> Option<Pending> {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    let audience = Some(Audience::of(topics)).filter(|audience| !audience.is_empty())?;
-    let (id, event) = (WorkId(NEXT.fetch_add(1, Relaxed)), record.into());
-    audience.tell(|subscriber| subscriber.queued(id, &event));
-    Some(Pending { id, audience })
+    Audience::of(topics).queued(record)
+}
+
+/// For hooks that learn of work long after its launch, and keep the audience that it had then.
+impl Audience {
+    /// See [`activity`].
+    pub fn activity(self, record: impl Into<Event>) {
+        let event = record.into();
+        self.tell(|subscriber| subscriber.activity(&event));
+    }
+
+    /// See [`queued`].
+    pub fn queued(self, record: impl Into<Event>) -> Option<Pending> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let audience = Some(self).filter(|audience| !audience.is_empty())?;
+        let (id, event) = (WorkId(NEXT.fetch_add(1, Relaxed)), record.into());
+        audience.tell(|subscriber| subscriber.queued(id, &event));
+        Some(Pending { id, audience })
+    }
 }
 
 impl Pending {

@@ -37,7 +37,9 @@ mod topics;
 pub use calls::{ApiFunction, OpenCall};
 pub use guard::{guard, lock};
 pub use markers::{Marker, MarkerDomain};
-pub use registry::{Subscription, TooManySubscribers, on_topics_changed, subscribe, wants};
+pub use registry::{
+    Audience, Subscription, TooManySubscribers, may_want, on_topics_changed, subscribe, wants,
+};
 pub use subscriber::Subscriber;
 pub use topics::{Topics, UnknownTopic};
 pub use wavescope_channel::message::{MarkerAction, WorkId};

@@ -1,6 +1,8 @@
 //! The shared objects that the program has loaded, also those that it opened with local scope.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::ptr::NonNull;
 
 /// A loaded library. It stays loaded for good, since hooks keep pointers into it.
@@ -18,15 +20,20 @@ unsafe impl Sync for Library {}
 
 /// The loaded libraries whose file names begin with `prefix`, in the order of loading.
 pub fn find(prefix: &str) -> Vec<Library> {
+    paths(prefix).into_iter().filter_map(hold).collect()
+}
+
+/// The files of those libraries. Unlike [`find`], this keeps none of them loaded.
+pub fn paths(prefix: &str) -> Vec<CString> {
     search(prefix, None)
 }
 
 /// The library that holds `address`, if its file name begins with `prefix`.
 pub fn find_at(prefix: &str, address: usize) -> Option<Library> {
-    search(prefix, Some(address as u64)).pop()
+    search(prefix, Some(address as u64)).pop().and_then(hold)
 }
 
-fn search(prefix: &str, address: Option<u64>) -> Vec<Library> {
+fn search(prefix: &str, address: Option<u64>) -> Vec<CString> {
     type Visit<'a> = &'a mut dyn FnMut(&CStr, u64, &[libc::Elf64_Phdr]);
 
     unsafe extern "C" fn step(
@@ -65,18 +72,45 @@ fn search(prefix: &str, address: Option<u64>) -> Vec<Library> {
     };
     // SAFETY: `step` is given the type that it expects, which outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
-    let open = |path: CString| {
-        // SAFETY: with `RTLD_NOLOAD` this only takes a reference to what is already loaded.
-        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-        Some(Library {
-            path,
-            handle: NonNull::new(handle)?,
-        })
-    };
-    paths.into_iter().filter_map(open).collect()
+    paths
+}
+
+fn hold(path: CString) -> Option<Library> {
+    // SAFETY: with `RTLD_NOLOAD` this only takes a reference to what is already loaded.
+    let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    Some(Library {
+        path,
+        handle: NonNull::new(handle)?,
+    })
 }
 
 impl Library {
+    /// Loads a library with local scope, or gives the loader's reason why it cannot be.
+    pub fn open(file: &Path) -> Result<Self, String> {
+        /// The public start of the loader's `link_map`.
+        #[repr(C)]
+        struct LinkMap(usize, *const c_char);
+
+        let name = CString::new(file.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
+        // SAFETY: the name ends in NUL, as does the message that a failure leaves. An open handle
+        // has a link map, with a name.
+        unsafe {
+            let Some(handle) = NonNull::new(libc::dlopen(name.as_ptr(), libc::RTLD_LAZY)) else {
+                return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into());
+            };
+            let mut map: *const LinkMap = std::ptr::null();
+            libc::dlinfo(
+                handle.as_ptr(),
+                libc::RTLD_DI_LINKMAP,
+                (&raw mut map).cast(),
+            );
+            let path = map
+                .as_ref()
+                .map_or(name, |map| CStr::from_ptr(map.1).into());
+            Ok(Self { path, handle })
+        }
+    }
+
     /// A function of this library or of one that it needs.
     ///
     /// # Safety

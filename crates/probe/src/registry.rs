@@ -27,6 +27,9 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 /// The union of all slots' topics.
 static WANTED: AtomicU32 = AtomicU32::new(0);
 
+/// The union of all that has ever been wanted.
+static EVER_WANTED: AtomicU32 = AtomicU32::new(0);
+
 /// Set for good by a panic.
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
@@ -38,6 +41,11 @@ static WATCHERS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 #[inline]
 pub fn wants(topics: Topics) -> bool {
     Topics(WANTED.load(Relaxed)).intersects(topics)
+}
+
+/// Whether anyone wants any of these topics, or has wanted one and so may again.
+pub fn may_want(topics: Topics) -> bool {
+    Topics(EVER_WANTED.load(Relaxed)).intersects(topics)
 }
 
 /// Runs `watcher` now, and after each change in what is wanted. It must not subscribe.
@@ -87,6 +95,7 @@ impl Subscription {
     pub fn set_topics(self, topics: Topics) {
         let watchers = lock(&WATCHERS);
         SLOTS[self.0].topics.store(topics.0, Relaxed);
+        EVER_WANTED.fetch_or(topics.0, Relaxed);
         let all = SLOTS
             .iter()
             .fold(0, |all, slot| all | slot.topics.load(Relaxed));
@@ -104,7 +113,7 @@ pub(crate) fn stop() -> bool {
 /// Some of the subscribers, a bit for each. Those who were told of a beginning are told of its
 /// end, whatever they want by then.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Audience(u32);
+pub struct Audience(u32);
 
 impl Audience {
     /// Those who want any of `topics`.
@@ -117,17 +126,18 @@ impl Audience {
         }))
     }
 
-    pub fn everyone() -> Self {
+    pub(crate) fn everyone() -> Self {
         Self((1 << COUNT.load(Acquire)) - 1)
     }
 
+    /// Whether it is nobody.
     #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
 
     #[inline]
-    pub fn tell(self, mut tell: impl FnMut(&dyn Subscriber)) {
+    pub(crate) fn tell(self, mut tell: impl FnMut(&dyn Subscriber)) {
         let mut bits = self.0;
         while bits != 0 {
             if let Some(subscriber) = SLOTS[bits.trailing_zeros() as usize % CAPACITY]

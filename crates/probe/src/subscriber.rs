@@ -30,6 +30,9 @@ pub trait Subscriber: Sync {
     /// Activity that is complete as it is, such as an allocation.
     fn activity(&self, event: &Event) {}
 
+    /// The program asks profilers to start or to stop collecting, as with `cudaProfilerStart`.
+    fn collection_requested(&self, collect: bool) {}
+
     /// A device, code object, symbol, name, notice or the like. These come whatever the topics,
     /// and before any activity that refers to them.
     fn definition(&self, event: &Event) {}

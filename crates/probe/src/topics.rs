@@ -12,6 +12,10 @@ impl Topics {
     /// The environment variable that tells a traced process what to record.
     pub const VARIABLE: &str = "WAVESCOPE_TRACE";
 
+    /// The environment variable that, if set, has a traced process record only between the
+    /// program's requests to start and to stop collecting.
+    pub const PAUSED_VARIABLE: &str = "WAVESCOPE_START_PAUSED";
+
     /// Nothing.
     pub const NONE: Self = Self(0);
     /// Kernels.

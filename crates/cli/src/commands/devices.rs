@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 use wavescope_analysis::terminal::{self, Align};
+use wavescope_cuda::driver::Driver;
 use wavescope_trace::{Device, Text};
 
 use crate::virtual_gpu::VirtualGpuArgs;
@@ -13,8 +14,8 @@ use crate::{error, kfd};
 
 /// List this machine's GPUs
 ///
-/// They are numbered as a program would number them if no variable such as HIP_VISIBLE_DEVICES
-/// were set. A GPU that you may not use has no number.
+/// AMD's are numbered as a program would number them if no variable such as HIP_VISIBLE_DEVICES
+/// were set, and one that you may not use has no number. NVIDIA's are those that CUDA offers.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print a JSON array, with an object for each GPU
@@ -42,7 +43,11 @@ pub fn run(args: Args) -> Result<()> {
             ..node.device
         }
     };
-    let devices: Vec<_> = (kfd::nodes(&topology, root).into_iter().map(number)).collect();
+    let mut devices: Vec<_> = (kfd::nodes(&topology, root).into_iter().map(number)).collect();
+    if machine.is_none() {
+        let driver = Driver::open().ok().filter(|driver| driver.start().is_ok());
+        devices.extend(driver.iter().flat_map(Driver::devices));
+    }
 
     let mut out = io::stdout().lock();
     if args.json {

@@ -3,6 +3,7 @@
 mod binary;
 mod driver;
 mod loader;
+mod nvidia;
 mod program;
 mod runtimes;
 
@@ -81,6 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.files.is_empty() {
         sections.push(("ROCm".into(), runtimes::installed(&loader)));
     }
+    sections.push(("NVIDIA".into(), nvidia::examine(Path::new("/"))));
     for file in &args.files {
         sections.push((file.display().to_string(), program::examine(file, &loader)));
     }

@@ -1,6 +1,7 @@
 //! `wavescope record`
 
 mod environment;
+mod nvidia;
 mod output;
 
 use std::io::{self, Write};
@@ -42,6 +43,13 @@ pub struct Args {
     #[arg(long, value_name = "LIST", default_values_t = [Topics::DEFAULT])]
     trace: Vec<Topics>,
 
+    /// Record only between the program's calls of cudaProfilerStart and cudaProfilerStop
+    #[arg(long)]
+    start_paused: bool,
+
+    #[command(flatten)]
+    nvidia: nvidia::Args,
+
     /// Print no summary at the end; warnings are still printed
     #[arg(short, long)]
     quiet: bool,
@@ -75,6 +83,10 @@ pub fn run(args: Args) -> Result<Exit> {
         virtual_gpu::attach(&mut launch, machine, &libraries);
     }
     environment::inject(&mut launch, &libraries, &collector, topics);
+    if args.start_paused {
+        launch.env(Topics::PAUSED_VARIABLE, "1");
+    }
+    args.nvidia.inject(&mut launch, &libraries.inject());
     let exit = launch.spawn().inspect_err(|_| output.discard())?.wait()?;
 
     if let Err(cause) = collector.finish(exit.0.code(), exit.0.signal()) {

@@ -15,6 +15,9 @@ use wavescope_trace::{Event, Span, Time, Timing};
 static COLLECTOR: OnceLock<Vec<u8>> = OnceLock::new();
 static SUBSCRIPTION: OnceLock<Subscription> = OnceLock::new();
 
+/// Set if the program decides when to collect: what to record then.
+static ON_REQUEST: OnceLock<Topics> = OnceLock::new();
+
 /// Subscribes, if the environment names a collector. Nothing is connected until there is
 /// something to record, so the shells and helpers of a job leave no trace and pay nothing.
 pub fn start() {
@@ -29,7 +32,13 @@ pub fn start() {
     let subscription = topics
         .map_err(|error| format!("{}: {error}", Topics::VARIABLE))
         .and_then(|topics| {
-            wavescope_probe::subscribe(&Recorder, topics).map_err(|e| e.to_string())
+            let subscription = wavescope_probe::subscribe(&Recorder, topics);
+            let subscription = subscription.map_err(|error| error.to_string())?;
+            if std::env::var_os(Topics::PAUSED_VARIABLE).is_some_and(|value| !value.is_empty()) {
+                ON_REQUEST.get_or_init(|| topics);
+                subscription.set_topics(Topics::NONE);
+            }
+            Ok(subscription)
         });
     match subscription {
         Ok(subscription) => drop(SUBSCRIPTION.set(subscription)),
@@ -99,6 +108,12 @@ impl Subscriber for Recorder {
 
     fn activity(&self, event: &Event) {
         lane::with(|lane| lane.send(Message::Whole(event)));
+    }
+
+    fn collection_requested(&self, collect: bool) {
+        if let (Some(subscription), Some(&topics)) = (SUBSCRIPTION.get(), ON_REQUEST.get()) {
+            subscription.set_topics(if collect { topics } else { Topics::NONE });
+        }
     }
 
     fn definition(&self, event: &Event) {

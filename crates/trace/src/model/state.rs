@@ -8,7 +8,7 @@ choices! {
     /// How a process left the trace.
     pub enum Ending {
         /// It went without running its exit handlers: a signal, `_exit` or a crash. GPU work
-        /// that finished in its last moments may be listed as unfinished.
+        /// that finished in its last moments may be missing, or listed as unfinished.
         Abrupt = 0 => "abrupt",
         /// It ran its exit handlers.
         Exited = 1 => "exited",

@@ -57,18 +57,23 @@ pub fn examine(root: &Path) -> Vec<Finding> {
     nodes.iter().map(describe).chain(masks).collect()
 }
 
-fn no_gpu(root: &Path, has_driver: bool) -> Finding {
+/// The PCI address of a GPU of this vendor, whether or not it has a driver.
+pub fn find_card(root: &Path, vendor: &str) -> Option<String> {
     let devices = fs::read_dir(root.join("sys/bus/pci/devices"));
     let card = devices.into_iter().flatten().flatten().find(|device| {
         let read = |name| line(&device.path().join(name)).unwrap_or_default();
-        read("vendor") == AMD && GPU_CLASSES.iter().any(|c| read("class").starts_with(c))
+        read("vendor") == vendor && GPU_CLASSES.iter().any(|c| read("class").starts_with(c))
     });
-    let Some(card) = card else {
+    Some(card?.file_name().display().to_string())
+}
+
+fn no_gpu(root: &Path, has_driver: bool) -> Finding {
+    let Some(card) = find_card(root, AMD) else {
         return Level::Note
             .finding("this machine has no AMD GPU")
             .help("`wavescope record --virtual-gpu` runs HIP programs without one");
     };
-    let card = format!("there is an AMD GPU at {}", card.file_name().display());
+    let card = format!("there is an AMD GPU at {card}");
     if has_driver {
         Level::Problem
             .finding(format!("{card}, but the driver offers you none"))

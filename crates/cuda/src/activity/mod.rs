@@ -1,0 +1,53 @@
+//! GPU work, from CUPTI's activity records.
+//!
+//! CUPTI writes a record into one of our [`buffers`] during each launch, and adds the times later.
+//! The [`reader`], a thread of ours, picks the records apart by their [`layout`], joins each to
+//! the call that caused it ([`origins`]), and reports it ([`decode`]).
+
+mod buffers;
+mod decode;
+pub mod layout;
+pub mod origins;
+mod reader;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use wavescope_probe::clock;
+use wavescope_trace::Time;
+
+use crate::cupti::Supply;
+pub use reader::Reader;
+
+pub const SUPPLY: Supply = Supply {
+    clock: timestamp,
+    fixed: (buffers::request, buffers::complete),
+    chosen: (buffers::request_v2, buffers::complete_v2),
+};
+
+/// Marks a raw reading of the probe's clock. CUPTI gets its times without it, since it does
+/// arithmetic on them to place the GPU's.
+const RAW_BIT: u64 = 1 << 63;
+
+static GIVES_WALL_CLOCK: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn timestamp() -> u64 {
+    if GIVES_WALL_CLOCK.load(Relaxed) {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH);
+        now.unwrap_or_default().as_nanos() as u64
+    } else {
+        clock::now().0 & !RAW_BIT
+    }
+}
+
+/// Gives the next tool CUPTI's usual times. Before release 13.3, a clock cannot be withdrawn.
+pub fn restore_clock() {
+    GIVES_WALL_CLOCK.store(true, Relaxed);
+}
+
+/// The inverse of [`timestamp`].
+fn probe_times() -> impl Fn(u64) -> Time {
+    let bit = clock::now().0 & RAW_BIT;
+    move |timestamp| Time(timestamp | bit)
+}

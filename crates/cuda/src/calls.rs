@@ -1,0 +1,177 @@
+//! Calls of the runtime and the driver, from CUPTI's callbacks on the calling thread.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, Mutex};
+
+use foldhash::HashMap;
+use wavescope_probe::{OpenCall, Topics, calls, clock, emit, lock, wants};
+use wavescope_trace::Role;
+
+use crate::activity::origins::{self, Origin};
+use crate::cupti::abi::{CallData, domain};
+use crate::functions::{Effect, Function};
+
+/// Counts changes to the set of callbacks. A call that spans one may never be seen to return.
+static EPOCH: AtomicU32 = AtomicU32::new(0);
+
+/// How many streams are being captured into graphs. A launch on one of those runs nothing.
+static CAPTURES: AtomicU32 = AtomicU32::new(0);
+
+/// How often each executable graph has been launched, by its handle.
+static REPLAYS: LazyLock<Mutex<HashMap<usize, u32>>> = LazyLock::new(Mutex::default);
+
+/// A call that this thread is in.
+#[derive(Clone, Copy)]
+struct Frame {
+    callback: u32,
+    correlation: u32,
+    epoch: u32,
+    /// `None` if it only carries out the runtime's call, and not every call is wanted.
+    call: Option<OpenCall>,
+}
+
+struct Thread {
+    runtime: Cell<Option<Frame>>,
+    driver: Cell<Option<Frame>>,
+    is_in_our_code: Cell<bool>,
+}
+
+thread_local! {
+    static THREAD: Thread = const {
+        Thread {
+            runtime: Cell::new(None),
+            driver: Cell::new(None),
+            is_in_our_code: Cell::new(false),
+        }
+    };
+}
+
+/// Runs `work`, whose calls of CUDA and CUPTI are ours and not the program's.
+pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
+    let before = THREAD.with(|thread| thread.is_in_our_code.replace(true));
+    let result = work();
+    THREAD.with(|thread| thread.is_in_our_code.set(before));
+    result
+}
+
+/// Whether this thread is within [`untraced`].
+pub fn is_untraced() -> bool {
+    THREAD.with(|thread| thread.is_in_our_code.get())
+}
+
+/// Call when callbacks are switched off.
+pub fn begin_epoch() {
+    EPOCH.fetch_add(1, Relaxed);
+}
+
+/// Handles the entry to `function`, or the return from it.
+///
+/// # Safety
+/// `data` is what CUPTI passed for that.
+#[inline]
+pub unsafe fn on_callback(function: &'static Function, data: &CallData) {
+    THREAD.with(|thread| {
+        if thread.is_in_our_code.get() {
+            return;
+        }
+        if data.site == 0 {
+            let takes_graph = matches!(function.effect, Effect::LaunchGraph | Effect::DestroyGraph);
+            // SAFETY: the arguments of those functions begin with a handle.
+            let graph = takes_graph.then(|| unsafe { data.arguments.as_ref().copied() });
+            thread.enter(function, data.correlation, graph.flatten());
+        } else {
+            // SAFETY: the function returns a status, so that is what CUPTI points to.
+            let status = function
+                .returns_status
+                .then(|| unsafe { data.result.as_ref().copied() });
+            thread.leave(function, data.correlation, status.flatten());
+        }
+    });
+}
+
+impl Thread {
+    #[inline]
+    fn slot(&self, function: &Function) -> &Cell<Option<Frame>> {
+        match function.domain {
+            domain::RUNTIME => &self.runtime,
+            _ => &self.driver,
+        }
+    }
+
+    #[inline]
+    fn enter(&self, function: &'static Function, correlation: u32, graph: Option<usize>) {
+        let epoch = EPOCH.load(Relaxed);
+        let open = |slot: &Cell<Option<Frame>>| slot.get().filter(|frame| frame.epoch == epoch);
+        if open(self.slot(function)).is_some() {
+            return;
+        }
+        let outer = open(&self.runtime);
+        let is_reported = outer.is_none() || wants(Topics::CUDA);
+        let call = is_reported.then(|| calls::enter(&function.api));
+        self.slot(function).set(Some(Frame {
+            callback: function.callback,
+            correlation,
+            epoch,
+            call,
+        }));
+
+        // Work belongs to the program's own call, and not to the one that the runtime makes for it.
+        let has_origin = outer.is_some_and(|outer| {
+            outer.correlation == correlation && outer.call.is_some_and(|call| causes_work(&call))
+        });
+        if let Some(call) = call.filter(|call| causes_work(call) && !has_origin) {
+            let mut origin = Origin::new(correlation, &call);
+            origin.owes_kernel &= function.effect == Effect::LaunchKernel;
+            origin.owes_kernel &= CAPTURES.load(Relaxed) == 0;
+            origin.replay = graph.map(next_replay);
+            origins::publish(origin);
+        }
+        if let (Effect::DestroyGraph, Some(graph)) = (function.effect, graph) {
+            lock(&REPLAYS).remove(&graph);
+        }
+    }
+
+    #[inline]
+    fn leave(&self, function: &Function, correlation: u32, status: Option<i32>) {
+        let slot = self.slot(function);
+        let is_this =
+            |frame: &Frame| (frame.callback, frame.correlation) == (function.callback, correlation);
+        let Some(frame) = slot.get().filter(is_this) else {
+            return;
+        };
+        slot.set(None);
+        if let Some(call) = frame.call {
+            call.leave(clock::now(), status);
+        }
+        let succeeded = status == Some(0);
+        match (function.effect, frame.call) {
+            (Effect::LaunchKernel, Some(call)) if !succeeded => origins::publish(Origin {
+                owes_kernel: false,
+                ..Origin::new(correlation, &call)
+            }),
+            (Effect::BeginCapture, _) if succeeded => _ = CAPTURES.fetch_add(1, Relaxed),
+            (Effect::EndCapture, _) => {
+                _ = CAPTURES.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
+            }
+            (Effect::StartCollecting, _) => emit::collection_request(true),
+            (Effect::StopCollecting, _) => emit::collection_request(false),
+            _ => {}
+        }
+    }
+}
+
+#[inline]
+fn causes_work(call: &OpenCall) -> bool {
+    matches!(
+        call.function.role,
+        Role::Launch | Role::Copy | Role::Allocate
+    )
+}
+
+fn next_replay(graph: usize) -> u32 {
+    let mut replays = lock(&REPLAYS);
+    let count = replays.entry(graph).or_default();
+    std::mem::replace(count, count.wrapping_add(1))
+}

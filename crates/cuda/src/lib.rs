@@ -1,0 +1,26 @@
+//! Hooks for NVIDIA's runtimes. `docs/nvidia.md` says what they record and what that costs.
+//!
+//! The driver calls `InitializeInjection` when CUDA starts, and [`session`] then subscribes to
+//! CUPTI. Calls come as callbacks on the program's threads ([`calls`]). GPU work comes as records
+//! in buffers, which a thread of ours reads ([`activity`]). NVTX needs no CUPTI ([`nvtx`]).
+
+#![allow(rustdoc::private_intra_doc_links, reason = "they map the crate")]
+
+mod activity;
+mod calls;
+mod cupti;
+pub mod driver;
+mod functions;
+mod library;
+mod nvtx;
+mod other_tools;
+mod session;
+pub mod settings;
+mod streams;
+
+pub use cupti::{CUPTI_REMEDY, Faults, Found, Version, find_cupti};
+
+/// Reads the settings. Call it at load, since the program may change its environment later.
+pub fn start() {
+    settings::get();
+}

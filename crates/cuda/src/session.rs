@@ -1,0 +1,260 @@
+//! Our time as CUPTI's subscriber: from the start of CUDA until the program exits or wants CUPTI
+//! for itself.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, OnceLock};
+
+use wavescope_probe::{Topics, emit, guard, lock, may_want, on_topics_changed, wants};
+use wavescope_trace::{Runtime, StreamId};
+
+use crate::activity::layout::KINDS;
+use crate::activity::{self, Reader};
+use crate::cupti::abi::{self, domain};
+use crate::cupti::{self, CUPTI_REMEDY, Cupti, Faults, Refusal};
+use crate::functions::Functions;
+use crate::{calls, other_tools, settings, streams};
+
+/// All that needs CUPTI.
+const TOPICS: Topics = Topics::KERNEL
+    .with(Topics::COPY)
+    .with(Topics::MEMORY)
+    .with(Topics::API)
+    .with(Topics::CUDA);
+
+pub struct Session {
+    pub cupti: Cupti,
+    functions: Functions,
+    /// Taken under the probe's lock on topics. Nothing is reported while it is held.
+    enabled: Mutex<Enabled>,
+    reader: OnceLock<Reader>,
+}
+
+#[derive(Default)]
+struct Enabled {
+    /// By domain and number.
+    callbacks: BTreeSet<(u32, u32)>,
+    kinds: BTreeSet<u32>,
+    has_collected: bool,
+    /// What could not be enabled and has not been reported yet.
+    failures: Vec<String>,
+}
+
+static SESSION: OnceLock<Session> = OnceLock::new();
+
+/// False again once we have left CUPTI, and in a forked child, where CUDA does not work.
+static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
+
+/// The driver calls this when CUDA starts, if `CUDA_INJECTION64_PATH` names our library.
+#[unsafe(no_mangle)]
+pub extern "C" fn InitializeInjection() -> c_int {
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    if !HAS_RUN.swap(true, Relaxed) {
+        guard(|| {
+            other_tools::start_next_injection();
+            if may_want(TOPICS) {
+                calls::untraced(begin);
+            }
+        });
+    }
+    1
+}
+
+fn begin() {
+    let cupti = match subscribe() {
+        Ok(cupti) => cupti,
+        Err(cause) => return explain_absence(&cause),
+    };
+    emit::definition(Runtime {
+        name: "cuda".into(),
+        path: cupti.library.path.to_bytes().into(),
+        way_in: format!("CUPTI {}", cupti.version).into(),
+    });
+    let session = SESSION.get_or_init(|| Session {
+        functions: Functions::read(&cupti),
+        cupti,
+        enabled: Mutex::default(),
+        reader: OnceLock::new(),
+    });
+    match Reader::start(session) {
+        Ok(reader) => drop(session.reader.set(reader)),
+        Err(cause) => {
+            session.cupti.unsubscribe();
+            return explain_absence(&format!("no thread can be started ({cause})"));
+        }
+    }
+    IS_ACTIVE.store(true, Release);
+    // SAFETY: both handlers live as long as the process, and the first only stores a flag.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(in_forked_child));
+        libc::atexit(at_exit);
+    }
+    // Streams can do without handles, and an older CUPTI has no callback for its errors.
+    let _ = session
+        .cupti
+        .enable_callback(domain::RESOURCE, abi::STREAM_CREATED, true);
+    let _ = session
+        .cupti
+        .enable_callback(domain::STATE, abi::FATAL_ERROR, true);
+    on_topics_changed(|| {
+        if let Some(session) = Session::active() {
+            session.configure();
+        }
+    });
+}
+
+/// Under this topic, reports give our reason in place of their guess.
+fn explain_absence(cause: &str) {
+    emit::warning(
+        "no-gpu-work",
+        format!("CUDA's work and calls are missing: {cause}"),
+    );
+}
+
+/// Subscribes to the first copy of CUPTI that works, or gives the reason why not.
+fn subscribe() -> Result<Cupti, String> {
+    if other_tools::came_first() {
+        return Err(other_tools::explain_taken(None));
+    }
+    let mut faults = Vec::new();
+    for candidate in cupti::candidates() {
+        let Ok(mut cupti) = candidate.map_err(|fault| faults.push(fault)) else {
+            continue;
+        };
+        let error = match cupti.subscribe(on_callback) {
+            Err(Refusal::Taken(name)) => return Err(other_tools::explain_taken(name)),
+            Err(Refusal::Failed(error)) => error,
+            Ok(()) => match cupti.supply(&activity::SUPPLY) {
+                Ok(()) => return Ok(cupti),
+                Err(error) => {
+                    cupti.unsubscribe();
+                    error
+                }
+            },
+        };
+        faults.push(format!("{}: {error}", cupti.library.path.to_string_lossy()));
+    }
+    Err(format!("{}; {CUPTI_REMEDY}", Faults(faults).cause()))
+}
+
+impl Session {
+    #[inline]
+    pub fn active() -> Option<&'static Self> {
+        IS_ACTIVE.load(Acquire).then(|| SESSION.get())?
+    }
+
+    /// Enables what is wanted and nothing else, so that CUPTI costs nothing for the rest.
+    fn configure(&self) {
+        let enabled = &mut *lock(&self.enabled);
+        let is_active = IS_ACTIVE.load(Acquire);
+        enabled.has_collected |= wants(TOPICS);
+        // Callbacks come on first and go off last, so that every record has its call.
+        calls::untraced(|| {
+            self.switch_callbacks(enabled, is_active, true);
+            self.switch_kinds(enabled, is_active);
+            self.switch_callbacks(enabled, is_active, false);
+        });
+    }
+
+    /// Makes those changes that turn a callback `on`, or else those that turn one off.
+    fn switch_callbacks(&self, enabled: &mut Enabled, is_active: bool, on: bool) {
+        for function in self.functions.iter() {
+            let key = (function.domain, function.callback);
+            if (is_active && function.is_needed(wants)) != on {
+                continue;
+            }
+            if on && enabled.callbacks.insert(key) || !on && enabled.callbacks.remove(&key) {
+                // CUPTI refuses functions that this driver lacks, and which nobody can call.
+                let _ = self.cupti.enable_callback(key.0, key.1, on);
+                calls::begin_epoch();
+            }
+        }
+    }
+
+    fn switch_kinds(&self, enabled: &mut Enabled, is_active: bool) {
+        for kind in &KINDS {
+            let is_excluded = kind.is_whole_graph() && !settings::get().whole_graphs;
+            if !is_active || is_excluded || !wants(kind.topic) {
+                if enabled.kinds.remove(&kind.number) {
+                    let _ = self.cupti.disable(kind.number);
+                }
+            } else if enabled.kinds.insert(kind.number)
+                && let Err(error) = self.cupti.enable(kind.number, &kind.field_ids())
+            {
+                enabled.failures.push(format!(
+                    "{} are missing: CUPTI {} refuses to record them ({error}); use a CUPTI that \
+                     is as new as the GPU, and no newer than the driver",
+                    kind.noun, self.cupti.version
+                ));
+            }
+        }
+    }
+
+    /// Reports what could not be enabled.
+    pub fn report_failures(&self) {
+        let failures = std::mem::take(&mut lock(&self.enabled).failures);
+        for failure in failures {
+            emit::warning("cupti", failure);
+        }
+    }
+
+    /// Reads the last records, and leaves CUPTI as we found it. False if we had left already.
+    pub fn leave(&self) -> bool {
+        if !IS_ACTIVE.swap(false, Release) {
+            return false;
+        }
+        self.reader.get().inspect(|reader| reader.finish());
+        self.configure();
+        calls::untraced(|| {
+            self.cupti.flush(true);
+            self.cupti.unsubscribe();
+        });
+        activity::restore_clock();
+        true
+    }
+}
+
+unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
+    let Some(session) = Session::active() else {
+        return;
+    };
+    // SAFETY: the domain and the id say which struct CUPTI passes, and what it holds is live.
+    guard(|| unsafe {
+        if let Some(function) = session.functions.get(domain, id) {
+            calls::on_callback(function, &*data.cast());
+        } else if (domain, id) == (domain::RESOURCE, abi::STREAM_CREATED) {
+            let abi::ResourceData { context, stream } = *data.cast();
+            if let Some(id) = session.cupti.stream_id(context, stream) {
+                streams::define(StreamId(id), Some(stream));
+            }
+        } else if (domain, id) == (domain::STATE, abi::FATAL_ERROR) {
+            let abi::StateData { status, message } = *data.cast();
+            let cause = message.as_ref().map(|message| CStr::from_ptr(message));
+            let cause = cause.unwrap_or_default().to_string_lossy();
+            let message =
+                format!("CUDA's later work is missing: CUPTI gave up (error {status}: {cause})");
+            emit::warning("cupti", message);
+        }
+    });
+}
+
+extern "C" fn in_forked_child() {
+    IS_ACTIVE.store(false, Release);
+}
+
+extern "C" fn at_exit() {
+    if let Some(session) = Session::active() {
+        guard(|| {
+            session.reader.get().inspect(|reader| reader.finish());
+            if !lock(&session.enabled).has_collected {
+                emit::note(
+                    "paused",
+                    "recording began paused, and the program never called cudaProfilerStart",
+                );
+            }
+            other_tools::report_other_copies(&session.cupti.library);
+        });
+    }
+}
