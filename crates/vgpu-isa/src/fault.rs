@@ -23,6 +23,16 @@ pub enum Cause {
         /// Whether it was a store or an atomic operation.
         write: bool,
     },
+    /// An access beyond a work-item's private memory.
+    #[error(
+        "stack overflow (a work-item has {size} bytes; raise `hipLimitStackSize` if the kernel recurses)"
+    )]
+    StackOverflow {
+        /// The flat address.
+        address: u64,
+        /// Bytes of private memory for each work-item.
+        size: u32,
+    },
     /// An instruction that the interpreter lacks, named by its opcode and its encoding.
     #[error("unsupported instruction {0}")]
     Unsupported(String),

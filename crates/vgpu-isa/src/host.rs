@@ -1,42 +1,64 @@
 //! The host's processor: which vector instructions it has, and how it treats floats.
 
+use std::sync::LazyLock;
+
 /// Whether functions made by [`vectorised!`] may be called.
-#[inline]
+#[inline(always)]
 pub fn has_vectors() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("lzcnt")
-        && is_x86_feature_detected!("popcnt");
-    #[cfg(not(target_arch = "x86_64"))]
-    true
+    static HAS_VECTORS: LazyLock<bool> = LazyLock::new(|| {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("f16c")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("lzcnt")
+            && is_x86_feature_detected!("popcnt")
+    });
+    *HAS_VECTORS
 }
 
 /// Compiles a function for the processors on which [`has_vectors`] is true.
 macro_rules! vectorised {
     ($function:item) => {
-        #[cfg_attr(
-            target_arch = "x86_64",
-            target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")
-        )]
+        #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
         $function
     };
 }
 pub(crate) use vectorised;
+
+/// Calls a closure that is compiled twice, in the form that suits this processor. The closure, and
+/// whatever in it should be vectorised, must be `#[inline(always)]`.
+#[inline(always)]
+pub fn with_vectors<R>(work: impl FnOnce() -> R) -> R {
+    vectorised! {
+        #[inline(never)]
+        unsafe fn fast<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn portable<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    // SAFETY: the processor has just been checked.
+    if has_vectors() {
+        unsafe { fast(work) }
+    } else {
+        portable(work)
+    }
+}
 
 /// Gives this thread IEEE arithmetic until it is dropped.
 ///
 /// A program linked with `-ffast-math` flushes denormals in every thread that it starts, ours
 /// included, and that must not change what its kernels compute.
 pub struct IeeeArithmetic {
-    #[cfg(target_arch = "x86_64")]
     saved: u32,
 }
 
-#[cfg(target_arch = "x86_64")]
 impl IeeeArithmetic {
     /// MXCSR at reset: round to nearest, keep denormals, mask every exception.
     const DEFAULT: u32 = 0x1f80;
@@ -62,16 +84,8 @@ impl IeeeArithmetic {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
 impl Drop for IeeeArithmetic {
     fn drop(&mut self) {
         self.switch_to(self.saved);
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-impl IeeeArithmetic {
-    pub fn enter() -> Self {
-        Self {}
     }
 }

@@ -80,6 +80,8 @@ pub struct Instruction {
     pub operation: Operation,
 }
 
+/// The tag has a byte to itself, which makes dispatching on it quicker.
+#[repr(u8)]
 pub enum Operation {
     Scalar(Scalar),
     Vector(Vector),
@@ -171,6 +173,8 @@ pub struct Input {
     pub modified: bool,
     /// Which source this row belongs to, from 0.
     pub source: u8,
+    /// Whether it is the second of that source's two registers.
+    pub upper: bool,
     pub kind: Type,
 }
 
@@ -184,16 +188,13 @@ pub enum Rest {
 
 /// Data-parallel primitives: the first source is read from another lane.
 pub struct Dpp {
-    /// The lane that each lane reads, or [`Self::NOWHERE`].
+    /// The lane that each of the lanes in `fed` reads. The others have no source.
     pub from: [u8; LANES],
+    pub fed: u64,
     /// The lanes that the row and bank masks leave on.
     pub enabled: u64,
     /// Whether a lane with no source reads zero, rather than being turned off.
     pub zero_fill: bool,
-}
-
-impl Dpp {
-    pub const NOWHERE: u8 = u8::MAX;
 }
 
 /// The rarer parts of a vector instruction.

@@ -3,6 +3,7 @@
 //! The loops here have no branches and are always inlined, so that they are vectorised with the
 //! instruction set of their caller.
 
+use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
 use std::ops::{Deref, DerefMut};
 
 /// Work-items in a wave.
@@ -49,34 +50,46 @@ impl DerefMut for Row {
     }
 }
 
-/// All ones if the lane is in `mask`, or else zero.
-#[inline(always)]
-fn spread(mask: u64, lane: usize) -> u32 {
-    let half = (mask >> (lane & 32)) as u32;
-    u32::from(half & (1 << (lane & 31)) != 0).wrapping_neg()
-}
+/// Each bit of a word, by itself.
+static BITS: [u32; 32] = {
+    let mut bits = [1; 32];
+    let mut index = 0;
+    while index < 32 {
+        bits[index] <<= index;
+        index += 1;
+    }
+    bits
+};
 
 impl Row {
     /// Sets the lanes in `mask` to all ones, and the others to zero.
     #[inline(always)]
     pub fn expand(&mut self, mask: u64) {
-        for lane in 0..32 {
-            self[lane] = spread(mask, lane);
-        }
-        for lane in 32..LANES {
-            self[lane] = spread(mask, lane);
+        // Were the table known, the compiler would test each bit in scalar code.
+        let bits = *std::hint::black_box(&BITS);
+        for (values, half) in self.as_chunks_mut::<32>().0.iter_mut().zip(split(mask)) {
+            for (value, bit) in values.iter_mut().zip(bits) {
+                *value = u32::from(half & bit != 0).wrapping_neg();
+            }
         }
     }
 
     /// The inverse of [`Self::expand`].
     #[inline(always)]
     pub fn compress(&self) -> u64 {
-        let (mut low, mut high) = (0, 0);
-        for lane in 0..32 {
-            low |= self[lane] & (1 << lane);
-            high |= self[lane + 32] & (1 << lane);
+        let mut mask = 0;
+        for (at, &values) in (0..).step_by(16).zip(self.as_chunks::<16>().0) {
+            // SAFETY: both types are plain data, and every x86-64 processor has SSE2.
+            let signs = unsafe {
+                let [a, b, c, d] = std::mem::transmute::<[u32; 16], [__m128i; 4]>(values);
+                _mm_movemask_epi8(_mm_packs_epi16(
+                    _mm_packs_epi32(a, b),
+                    _mm_packs_epi32(c, d),
+                ))
+            };
+            mask |= u64::from(signs as u16) << at;
         }
-        join(low, high)
+        mask
     }
 
     /// Takes from `new` the bits that are set in `chosen`.
@@ -106,6 +119,16 @@ pub fn lanes_in(mut mask: u64) -> impl Iterator<Item = usize> {
             lane
         })
     })
+}
+
+/// Visits the lanes in `mask`, in a loop that can be unrolled if they are all there.
+#[inline(always)]
+pub fn for_lanes(mask: u64, visit: impl FnMut(usize)) {
+    if mask == u64::MAX {
+        (0..LANES).for_each(visit)
+    } else {
+        lanes_in(mask).for_each(visit)
+    }
 }
 
 /// A 64-bit value from its halves.

@@ -17,6 +17,7 @@ mod fault;
 mod host;
 mod instruction;
 mod lanes;
+pub mod listing;
 mod memory;
 mod ops;
 mod wave;

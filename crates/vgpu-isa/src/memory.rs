@@ -42,10 +42,14 @@ impl Span {
     };
 
     #[inline(always)]
-    pub(crate) fn locate(&self, address: u64, bytes: u64, write: bool) -> Option<*mut u8> {
-        let offset = address.wrapping_sub(self.start);
-        let inside = offset < self.len && bytes <= self.len - offset && (self.writable || !write);
-        inside.then(|| self.host.wrapping_add(offset as usize))
+    fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) < self.len
+    }
+
+    #[inline(always)]
+    fn pointer(&self, address: u64) -> *mut u8 {
+        self.host
+            .wrapping_add(address.wrapping_sub(self.start) as usize)
     }
 }
 
@@ -65,36 +69,43 @@ impl<'a> Translator<'a> {
         }
     }
 
-    /// Where `bytes` bytes at `address` are.
+    /// The span that holds `address`, if it allows the access.
     #[inline(always)]
-    pub fn locate(&mut self, address: u64, bytes: u64, write: bool) -> Result<*mut u8, Cause> {
-        let found = self.spans[0]
-            .locate(address, bytes, write)
-            .or_else(|| self.search(address, bytes, write));
-        found.ok_or(Cause::BadAddress { address, write })
+    pub fn span(&mut self, address: u64, write: bool) -> Result<Span, Cause> {
+        if !self.spans[0].holds(address) {
+            self.search(address);
+        }
+        let span = self.spans[0];
+        if span.holds(address) && (span.writable || !write) {
+            Ok(span)
+        } else {
+            Err(Cause::BadAddress { address, write })
+        }
     }
 
     #[inline(never)]
-    fn search(&mut self, address: u64, bytes: u64, write: bool) -> Option<*mut u8> {
-        let known = self
-            .spans
-            .iter()
-            .position(|span| span.locate(address, 1, false).is_some());
-        let slot = known.unwrap_or(self.spans.len() - 1);
-        if known.is_none() {
-            self.spans[slot] = self.memory.span(address)?;
+    fn search(&mut self, address: u64) {
+        if let Some(known) = self.spans.iter().position(|span| span.holds(address)) {
+            self.spans.swap(0, known);
+        } else if let Some(span) = self.memory.span(address) {
+            self.spans.rotate_right(1);
+            self.spans[0] = span;
         }
-        self.spans[..=slot].rotate_right(1);
-        let span = self.spans[0];
-        span.locate(address, bytes, write).or_else(|| {
-            // The access may run on into a mapping that follows this one on the host as well.
-            let (first, last) = (
-                span.locate(address, 1, write)?,
-                address.checked_add(bytes - 1)?,
-            );
-            let end = self.memory.span(last)?.locate(last, 1, write)?;
-            (end == first.wrapping_add(bytes as usize - 1)).then_some(first)
-        })
+    }
+
+    /// Where `bytes` bytes at `address` are.
+    #[inline(always)]
+    pub fn locate(&mut self, address: u64, bytes: u64, write: bool) -> Result<*mut u8, Cause> {
+        let (span, last) = (self.span(address, write)?, address.wrapping_add(bytes - 1));
+        // The access may run on into a mapping that follows this one on the host as well.
+        if span.holds(last) || self.span(last, write)?.pointer(last) == span.pointer(last) {
+            Ok(span.pointer(address))
+        } else {
+            Err(Cause::BadAddress {
+                address: last,
+                write,
+            })
+        }
     }
 
     /// Reads the word at `address`.

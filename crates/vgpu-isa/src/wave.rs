@@ -140,19 +140,18 @@ impl Vectors {
 #[derive(Default)]
 pub struct Private {
     storage: Vec<u64>,
-    /// Bytes for each lane.
-    size: usize,
+    size: u32,
     stride: usize,
 }
 
 impl Private {
     pub fn resize(&mut self, size: u32) {
-        self.size = size as usize;
+        self.size = size;
         // An odd number of cache lines keeps the lanes out of each other's cache sets.
         self.stride = if size == 0 {
             0
         } else {
-            (self.size.div_ceil(64) | 1) * 64
+            (size.div_ceil(64) | 1) as usize * 64
         };
         let words = self.stride * LANES / 8;
         if self.storage.len() < words {
@@ -160,12 +159,18 @@ impl Private {
         }
     }
 
-    /// Where `bytes` bytes at `offset` of a lane's memory are, if it has them.
-    #[inline(always)]
-    pub fn locate(&mut self, lane: usize, offset: u32, bytes: u8) -> Option<*mut u8> {
-        let start = self.storage.as_mut_ptr().cast::<u8>();
-        (offset as usize + usize::from(bytes) <= self.size)
-            .then(|| start.wrapping_add(lane * self.stride + offset as usize))
+    /// Bytes for each lane.
+    pub fn size(&self) -> u32 {
+        self.size
+    }
+
+    /// The distance from one lane's bytes to the next lane's.
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.storage.as_mut_ptr().cast()
     }
 }
 

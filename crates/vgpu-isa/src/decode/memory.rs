@@ -1,12 +1,13 @@
 //! The vector memory encodings: LDS, flat (with global and scratch) and buffer.
 
 use super::operand::sgpr;
-use super::{Decoded, Decoder, named};
+use super::{Decoded, Decoder, named, prefixed};
 use crate::Arch;
 use crate::instruction::{
     Address, Buffer, Control, CrossLane, FormatLoad, Operation, Transfer, Vgpr, Word,
 };
 use crate::lanes::{bit, bits, signed_bits};
+use crate::ops::MemoryOp;
 use crate::ops::memory::Access;
 
 /// The value of a scalar address field that names no register.
@@ -31,7 +32,7 @@ impl Decoder {
         let op = match (opcode, bit(self.first, 16)) {
             // Each barrier instruction carries the count again, so the initial one is not needed.
             (153, true) => return named("ds_gws_init", Operation::Nothing),
-            (157, true) => {
+            (157, true) if offset == 0 => {
                 let others = Vgpr::new(self.second, bit(self.first, 25));
                 return named(
                     "ds_gws_barrier",
@@ -71,7 +72,17 @@ impl Decoder {
             destination: (!op.access.writes() || op.name.contains("_rtn_")).then_some(destination),
             coherent: false,
         };
-        Some((["ds_", &op.name], Operation::Transfer(transfer)))
+        prefixed("ds_", &op.name, Operation::Transfer(transfer))
+    }
+
+    /// The encodings share their opcodes, but for these exceptions.
+    fn has_form(&self, op: &MemoryOp, address: &Address) -> bool {
+        match (address, op.name.as_str()) {
+            (Address::Scratch { .. }, _) => !matches!(op.access, Access::Atomic { .. }),
+            (Address::Flat(_), "atomic_add_f32" | "atomic_pk_add_f16") => self.arch == Arch::Gfx942,
+            (Address::Buffer(_), "atomic_pk_add_bf16") => false,
+            _ => true,
+        }
     }
 
     /// `coherent` is the GLC bit, which also makes an atomic operation return the old value.
@@ -85,6 +96,9 @@ impl Decoder {
         destination_at: u32,
     ) -> Decoded {
         let op = self.ops.memory.get(opcode)?;
+        if !self.has_form(op, &address) {
+            return None;
+        }
         let [data, destination] =
             [8, destination_at].map(|at| Vgpr::new(self.second >> at, bit(self.second, 23)));
         let returns = match op.access {
@@ -100,7 +114,7 @@ impl Decoder {
             destination: returns.then_some(destination),
             coherent,
         };
-        Some(([prefix, &op.name], Operation::Transfer(transfer)))
+        prefixed(prefix, &op.name, Operation::Transfer(transfer))
     }
 
     pub(super) fn flat(&mut self, opcode: u32) -> Decoded {
@@ -143,8 +157,8 @@ impl Decoder {
             (40, _) => return fence("buffer_wbl2"),
             (41, Arch::Gfx90a) => return fence("buffer_invl2"),
             (41, Arch::Gfx942) => return fence("buffer_inv"),
-            (62, _) => return fence("buffer_wbinvl1"),
-            (63, _) => return fence("buffer_wbinvl1_vol"),
+            (62, Arch::Gfx90a) => return fence("buffer_wbinvl1"),
+            (63, Arch::Gfx90a) => return fence("buffer_wbinvl1_vol"),
             // A load straight into LDS.
             _ if bit(self.first, 16) => return None,
             _ => {}
@@ -165,7 +179,7 @@ impl Decoder {
                 destination,
                 components: opcode as u8 + 1,
             };
-            return Some((["buffer_load_format_", suffix], Operation::FormatLoad(load)));
+            return prefixed("buffer_load_format_", suffix, Operation::FormatLoad(load));
         }
         self.transfer(
             "buffer_",

@@ -9,15 +9,31 @@ use crate::Arch;
 use crate::instruction::{Control, Instruction, Operation};
 use crate::lanes::bits;
 use crate::ops::Ops;
+use crate::ops::function::Type;
 
-/// An instruction's name in two parts, such as `global_` and `load_dword`.
-pub type Name = [&'static str; 2];
+/// What is known of an instruction beyond what executing it needs.
+pub struct Mnemonic {
+    /// The name in two parts, such as `global_` and `load_dword`.
+    pub name: [&'static str; 2],
+    /// The types of a scalar ALU instruction's operands.
+    pub inputs: &'static [Type],
+}
 
 /// What an encoding's decoder gives: nothing if the interpreter lacks the instruction.
-type Decoded = Option<(Name, Operation)>;
+type Decoded = Option<(Mnemonic, Operation)>;
 
 fn named(name: &'static str, operation: Operation) -> Decoded {
-    Some((["", name], operation))
+    prefixed("", name, operation)
+}
+
+fn prefixed(prefix: &'static str, name: &'static str, operation: Operation) -> Decoded {
+    Some((
+        Mnemonic {
+            name: [prefix, name],
+            inputs: &[],
+        },
+        operation,
+    ))
 }
 
 /// The state of decoding one instruction.
@@ -34,7 +50,7 @@ struct Decoder {
 type Encoding = fn(&mut Decoder, u32) -> Decoded;
 
 /// Decodes the instruction that begins with `words`. It has no name if it is unsupported.
-pub fn decode(arch: Arch, [first, second]: [u32; 2]) -> (Option<Name>, Instruction) {
+pub fn decode(arch: Arch, [first, second]: [u32; 2]) -> (Option<Mnemonic>, Instruction) {
     let none: Encoding = |_, _| None;
     // The encoding's name, its decoder, and the position and width of its opcode.
     let (family, encoding, low, width): (_, Encoding, _, _) = match first >> 23 {

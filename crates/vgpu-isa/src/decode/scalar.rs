@@ -1,7 +1,7 @@
 //! The scalar encodings.
 
 use super::operand::{LITERAL, pair, sgpr};
-use super::{Decoded, Decoder, named};
+use super::{Decoded, Decoder, Mnemonic, named};
 use crate::instruction::{
     Condition, Control, Field, HardwareField, Operation, Scalar, ScalarLoad, Sgpr, Word,
 };
@@ -54,7 +54,11 @@ impl Decoder {
             sets_scc: op.signature.flag,
             saves_exec: op.form == ScalarForm::SaveExec,
         };
-        named(&op.name, Operation::Scalar(scalar))
+        let mnemonic = Mnemonic {
+            name: ["", &op.name],
+            inputs: op.signature.inputs,
+        };
+        Some((mnemonic, Operation::Scalar(scalar)))
     }
 
     pub(super) fn sop2(&mut self, opcode: u32) -> Decoded {

@@ -179,13 +179,15 @@ impl Decoder {
             (source.neg[0], source.abs) = (bit(word, at), bit(word, at + 1));
         }
         let mut dpp = Dpp {
-            from: [Dpp::NOWHERE; LANES],
+            from: [0; LANES],
+            fed: 0,
             enabled: 0,
             zero_fill: bit(word, 19),
         };
         for lane in 0..LANES {
             if let Some(from) = dpp_source(bits(word, 8, 9) as usize, lane)? {
                 dpp.from[lane] = from as u8;
+                dpp.fed |= 1 << lane;
             }
             let (row, bank) = (lane as u32 / 16, lane as u32 / 4 % 4);
             dpp.enabled |= u64::from(bit(word, 28 + row) && bit(word, 24 + bank)) << lane;
@@ -355,10 +357,10 @@ fn input(source: Source, index: u8, kind: Type, places: [Place; 2], word: usize)
     const SIGN: u32 = 1 << 31;
     const HALF_SIGN: u32 = 1 << 15;
     let when = |condition: bool, mask: u32| if condition { mask } else { 0 };
-    let (mut place, mut select) = (places[word], source.select);
+    let (mut upper, mut select) = (word == 1, source.select);
     let (clear, flip) = match kind {
         Type::PackedInt32 | Type::PackedF32 => {
-            place = places[usize::from(source.upper[word])];
+            upper = source.upper[word];
             (0, when(source.neg[word], SIGN))
         }
         Type::PackedInt16 | Type::PackedF16 => {
@@ -379,7 +381,8 @@ fn input(source: Source, index: u8, kind: Type, places: [Place; 2], word: usize)
         }
     };
     Input {
-        place,
+        place: places[usize::from(upper)],
+        upper,
         select,
         clear,
         flip,

@@ -1,11 +1,15 @@
 //! Finds in host memory what each lane of a memory instruction addresses.
+//!
+//! Every kind of address first becomes a flat one. Nearly always all the lanes then fall in one
+//! [`Region`], and a vectorised loop checks and translates them together.
 
 use super::Machine;
 use crate::Cause;
+use crate::host::with_vectors;
 use crate::instruction::{Address, Buffer, Sgpr, Vgpr};
 use crate::lanes::{LANES, Row, ZERO, bit, bits, join, lanes_in};
 use crate::ops::memory::Access;
-use crate::wave::{Private, Scalars, Vectors, Wave};
+use crate::wave::{Scalars, Vectors, Wave};
 
 /// A workgroup's local data share.
 #[derive(Default)]
@@ -23,13 +27,6 @@ impl Lds {
         if self.storage.len() < self.size / 8 {
             self.storage.resize(self.size / 8, 0);
         }
-    }
-
-    #[inline(always)]
-    fn locate(&mut self, offset: u32, bytes: u8) -> Option<*mut u8> {
-        let start = self.storage.as_mut_ptr().cast::<u8>();
-        (offset as usize + usize::from(bytes) <= self.size)
-            .then(|| start.wrapping_add(offset as usize))
     }
 }
 
@@ -52,36 +49,35 @@ impl Default for Targets {
     }
 }
 
-impl Targets {
-    /// Asks `locate` about each lane of `exec`. It gives the lane's address, for reporting, and
-    /// its pointer if it is in range.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Space {
+    Global,
+    Lds,
+    Private,
+}
+
+/// Flat addresses that all translate in the same way.
+struct Region {
+    space: Space,
+    start: u64,
+    /// How many addresses, from `start`, leave room for the access.
+    room: u64,
+    host: *mut u8,
+    /// The distance between two lanes' copies. Only private memory has one for each lane.
+    stride: usize,
+}
+
+impl Region {
     #[inline(always)]
-    fn fill(
-        &mut self,
-        exec: u64,
-        access: Access,
-        mut locate: impl FnMut(usize) -> Result<(u64, Option<*mut u8>), Cause>,
-    ) -> Result<(), Cause> {
-        let misaligned = if let Access::Atomic { bytes, .. } = access {
-            usize::from(bytes) - 1
-        } else {
-            0
-        };
-        let mut valid = exec;
-        for lane in lanes_in(exec) {
-            match locate(lane)? {
-                (address, Some(pointer)) if pointer.addr() & misaligned != 0 => {
-                    return Err(Cause::BadAddress {
-                        address,
-                        write: true,
-                    });
-                }
-                (_, Some(pointer)) => self.pointers[lane] = pointer,
-                (_, None) => valid ^= 1 << lane,
-            }
-        }
-        self.valid = valid;
-        Ok(())
+    fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) < self.room
+    }
+
+    #[inline(always)]
+    fn pointer(&self, lane: usize, address: u64) -> *mut u8 {
+        self.host
+            .wrapping_add(address.wrapping_sub(self.start) as usize)
+            .wrapping_add(lane * self.stride)
     }
 }
 
@@ -97,16 +93,8 @@ impl BufferDescriptor {
         join(self.0[0], self.0[1] & 0xffff)
     }
 
-    fn stride(&self) -> u32 {
-        bits(self.0[1], 16, 14)
-    }
-
     fn is_swizzled(&self) -> bool {
         bit(self.0[1], 31)
-    }
-
-    fn records(&self) -> u32 {
-        self.0[2]
     }
 
     fn adds_lane(&self) -> bool {
@@ -117,168 +105,271 @@ impl BufferDescriptor {
     pub fn is_private(&self) -> bool {
         self.is_swizzled() && self.adds_lane()
     }
+
+    /// Works out the addresses in any other buffer, and returns the lanes that are in its range.
+    #[inline(never)]
+    fn addresses(
+        &self,
+        buffer: &Buffer,
+        offset: i32,
+        bytes: u8,
+        wave: &Wave,
+        addresses: &mut [u64; LANES],
+    ) -> Result<u64, Cause> {
+        if self.is_swizzled() || self.adds_lane() {
+            return Err(Cause::Unsupported(
+                "with a swizzled buffer other than private memory".into(),
+            ));
+        }
+        let base = self.base() + u64::from(wave.scalars.word(buffer.wave_offset));
+        let (stride, records) = (u64::from(bits(self.0[1], 16, 14)), u64::from(self.0[2]));
+        let (indices, offsets) = (
+            row_or_zero(&wave.vectors, buffer.index),
+            row_or_zero(&wave.vectors, buffer.lane_offset),
+        );
+        let mut inside = 0;
+        for (lane, address) in addresses.iter_mut().enumerate() {
+            let (index, offset) = (
+                u64::from(indices[lane]),
+                u64::from(offsets[lane].wrapping_add_signed(offset)),
+            );
+            *address = base + index * stride + offset;
+            let fits = match buffer.index {
+                Some(_) if stride != 0 => index < records,
+                _ => offset + u64::from(bytes) <= records * stride.max(1),
+            };
+            inside |= u64::from(fits) << lane;
+        }
+        Ok(inside)
+    }
 }
 
+#[inline(always)]
 fn row_or_zero(vectors: &Vectors, register: Option<Vgpr>) -> &Row {
     register.map_or(&ZERO, |register| vectors.get(register))
 }
 
-/// An access beyond a lane's private memory is a fault: usually its stack has overflowed.
-#[inline(always)]
-fn in_private(
-    private: &mut Private,
-    aperture: u64,
-    lane: usize,
-    offset: u32,
-    access: Access,
-) -> Result<(u64, Option<*mut u8>), Cause> {
-    let address = aperture | u64::from(offset);
-    let pointer = private.locate(lane, offset, access.bytes());
-    Ok((
-        address,
-        Some(pointer.ok_or(Cause::BadAddress {
-            address,
-            write: access.writes(),
-        })?),
-    ))
-}
-
 impl Machine<'_> {
     /// Fills `targets` for an access at `offset` bytes from each active lane's address.
+    #[inline(always)]
     pub(super) fn locate(
         &mut self,
         address: &Address,
         offset: i32,
-        access: Access,
+        access: &Access,
         wave: &mut Wave,
         targets: &mut Targets,
     ) -> Result<(), Cause> {
-        let Wave {
-            scalars,
-            vectors,
-            private,
-            ..
-        } = wave;
-        let (exec, bytes, write) = (scalars.exec(), access.bytes(), access.writes());
-        let (lds_aperture, private_aperture) = (
+        with_vectors(
+            #[inline(always)]
+            || self.locate_anywhere(address, offset, access, wave, targets),
+        )
+    }
+
+    #[inline(always)]
+    fn locate_anywhere(
+        &mut self,
+        address: &Address,
+        offset: i32,
+        access: &Access,
+        wave: &mut Wave,
+        targets: &mut Targets,
+    ) -> Result<(), Cause> {
+        let mut addresses = [0; LANES];
+        let (space, inside) = self.flatten(address, offset, access, wave, &mut addresses)?;
+        targets.valid = wave.scalars.exec() & inside;
+        let Some(first) = lanes_in(targets.valid).next() else {
+            return Ok(());
+        };
+
+        let region = self.region(space, addresses[first], access, wave)?;
+        let mut outside = Row::default();
+        for (lane, &address) in addresses.iter().enumerate() {
+            targets.pointers[lane] = region.pointer(0, address);
+            outside[lane] = u32::from(!region.holds(address)).wrapping_neg();
+        }
+        if region.stride != 0 {
+            for (lane, pointer) in targets.pointers.iter_mut().enumerate() {
+                *pointer = pointer.wrapping_add(lane * region.stride);
+            }
+        }
+        let strays = outside.compress() & targets.valid;
+        if region.space == Space::Global {
+            self.count(access, (targets.valid & !strays).count_ones());
+        }
+        for lane in lanes_in(strays) {
+            match self.locate_lane(space, lane, addresses[lane], access, wave)? {
+                Some(pointer) => targets.pointers[lane] = pointer,
+                None => targets.valid ^= 1 << lane,
+            }
+        }
+        if let Access::Atomic { bytes, .. } = *access
+            && let Some(lane) = lanes_in(targets.valid)
+                .find(|&lane| targets.pointers[lane].addr() & (usize::from(bytes) - 1) != 0)
+        {
+            return Err(Cause::BadAddress {
+                address: addresses[lane],
+                write: true,
+            });
+        }
+        Ok(())
+    }
+
+    /// Works out each lane's flat address. Returns the space that they are in, if the instruction
+    /// says, and the lanes that are not known to be out of range.
+    #[inline(always)]
+    fn flatten(
+        &self,
+        address: &Address,
+        offset: i32,
+        access: &Access,
+        wave: &Wave,
+        addresses: &mut [u64; LANES],
+    ) -> Result<(Option<Space>, u64), Cause> {
+        let (scalars, vectors) = (&wave.scalars, &wave.vectors);
+        let (lds, private) = (
             self.dispatch.launch.lds_aperture,
             self.dispatch.launch.private_aperture,
         );
-        let mut global_lanes = 0;
-        let mut global = |address| {
-            global_lanes += 1;
-            Ok((
-                address,
-                Some(self.memory.locate(address, bytes.into(), write)?),
-            ))
-        };
-        let mut scratch = |register, base: u32| {
-            let (offsets, base) = (
-                row_or_zero(vectors, register),
-                base.wrapping_add_signed(offset),
-            );
-            targets.fill(exec, access, |lane| {
-                in_private(
-                    private,
-                    private_aperture,
-                    lane,
-                    base.wrapping_add(offsets[lane]),
-                    access,
-                )
-            })
-        };
-        match *address {
-            Address::Scratch { register, base } => scratch(register, scalars.word(base))?,
+        // An address is `base` plus two rows, to the lower of which `near` is added without carry.
+        let (space, base, near, low, high) = match *address {
             Address::Lds { register, .. } => {
-                let offsets = vectors.get(register);
-                targets.fill(exec, access, |lane| {
-                    let offset = offsets[lane].wrapping_add_signed(offset);
-                    Ok((
-                        lds_aperture | u64::from(offset),
-                        self.lds.locate(offset, bytes),
-                    ))
-                })?;
+                (Some(Space::Lds), lds, offset as u32, Some(register), None)
             }
+            Address::Flat(register) => (
+                None,
+                offset as u64,
+                0,
+                Some(register),
+                Some(register.plus(1)),
+            ),
             Address::Global { register, base } => {
-                let (low, high) = (
-                    vectors.get(register),
-                    row_or_zero(vectors, base.is_none().then_some(register.plus(1))),
-                );
-                let base = base
+                let start = base
                     .map_or(0, |base| scalars.pair(base))
                     .wrapping_add_signed(offset.into());
-                targets.fill(exec, access, |lane| {
-                    global(base.wrapping_add(join(low[lane], high[lane])))
-                })?;
+                (
+                    Some(Space::Global),
+                    start,
+                    0,
+                    Some(register),
+                    base.is_none().then_some(register.plus(1)),
+                )
             }
-            Address::Flat(register) => {
-                let (low, high) = (vectors.get(register), vectors.get(register.plus(1)));
-                targets.fill(exec, access, |lane| {
-                    let address = join(low[lane], high[lane]).wrapping_add_signed(offset.into());
-                    match join(0, high[lane]) {
-                        base if base == private_aperture => {
-                            in_private(private, base, lane, address as u32, access)
-                        }
-                        base if base == lds_aperture => {
-                            Ok((address, self.lds.locate(address as u32, bytes)))
-                        }
-                        _ => global(address),
-                    }
-                })?;
-            }
-            Address::Buffer(Buffer {
-                descriptor,
-                index,
-                lane_offset,
-                wave_offset,
-            }) => {
-                let descriptor = BufferDescriptor::read(scalars, descriptor);
-                let base = descriptor
-                    .base()
-                    .wrapping_add(scalars.word(wave_offset).into());
-                if descriptor.is_private() {
-                    // The base and the wave's offset count the bytes of all the lanes together.
-                    scratch(lane_offset, base as u32 / LANES as u32)?;
-                } else if descriptor.is_swizzled() || descriptor.adds_lane() {
-                    return Err(Cause::Unsupported(
-                        "with a swizzled buffer other than private memory".into(),
+            Address::Scratch { register, base } => (
+                Some(Space::Private),
+                private,
+                scalars.word(base).wrapping_add_signed(offset),
+                register,
+                None,
+            ),
+            Address::Buffer(ref buffer) => {
+                let descriptor = BufferDescriptor::read(scalars, buffer.descriptor);
+                if !descriptor.is_private() {
+                    return Ok((
+                        Some(Space::Global),
+                        descriptor.addresses(buffer, offset, access.bytes(), wave, addresses)?,
                     ));
-                } else {
-                    let (indices, offsets) = (
-                        row_or_zero(vectors, index),
-                        row_or_zero(vectors, lane_offset),
-                    );
-                    let (stride, records) = (
-                        u64::from(descriptor.stride()),
-                        u64::from(descriptor.records()),
-                    );
-                    let structured = index.is_some() && stride != 0;
-                    targets.fill(exec, access, |lane| {
-                        let (index, offset) = (
-                            u64::from(indices[lane]),
-                            u64::from(offsets[lane].wrapping_add_signed(offset)),
-                        );
-                        let inside = if structured {
-                            index < records
-                        } else {
-                            offset + u64::from(bytes) <= records * stride.max(1)
-                        };
-                        if inside {
-                            global(base + index * stride + offset)
-                        } else {
-                            Ok((0, None))
-                        }
-                    })?;
                 }
+                // The base and the wave's offset count the bytes of all the lanes together.
+                let frame = (descriptor.base() as u32)
+                    .wrapping_add(scalars.word(buffer.wave_offset))
+                    / LANES as u32;
+                (
+                    Some(Space::Private),
+                    private,
+                    frame.wrapping_add_signed(offset),
+                    buffer.lane_offset,
+                    None,
+                )
             }
+        };
+        let (low, high) = (row_or_zero(vectors, low), row_or_zero(vectors, high));
+        for (lane, address) in addresses.iter_mut().enumerate() {
+            *address = base.wrapping_add(join(low[lane].wrapping_add(near), high[lane]));
         }
-        let moved = global_lanes * u64::from(bytes);
-        self.counts.bytes_stored += if write { moved } else { 0 };
+        Ok((space, u64::MAX))
+    }
+
+    /// The region around `address`, which is in `space` if that is known.
+    #[inline(always)]
+    fn region(
+        &mut self,
+        space: Option<Space>,
+        address: u64,
+        access: &Access,
+        wave: &mut Wave,
+    ) -> Result<Region, Cause> {
+        let (lds, private) = (
+            self.dispatch.launch.lds_aperture,
+            self.dispatch.launch.private_aperture,
+        );
+        let space = space.unwrap_or(match address >> 32 << 32 {
+            aperture if aperture == lds => Space::Lds,
+            aperture if aperture == private => Space::Private,
+            _ => Space::Global,
+        });
+        let (start, len, host, stride) = match space {
+            Space::Lds => (
+                lds,
+                self.lds.size as u64,
+                self.lds.storage.as_mut_ptr().cast(),
+                0,
+            ),
+            Space::Private => (
+                private,
+                wave.private.size().into(),
+                wave.private.as_mut_ptr(),
+                wave.private.stride(),
+            ),
+            Space::Global => {
+                let span = self.memory.span(address, access.writes())?;
+                (span.start, span.len, span.host, 0)
+            }
+        };
+        Ok(Region {
+            space,
+            start,
+            room: len.saturating_sub(u64::from(access.bytes()) - 1),
+            host,
+            stride,
+        })
+    }
+
+    /// Locates a lane that does not lie in the same region as the first.
+    #[inline(never)]
+    fn locate_lane(
+        &mut self,
+        space: Option<Space>,
+        lane: usize,
+        address: u64,
+        access: &Access,
+        wave: &mut Wave,
+    ) -> Result<Option<*mut u8>, Cause> {
+        let region = self.region(space, address, access, wave)?;
+        match region.space {
+            Space::Global => {
+                self.count(access, 1);
+                self.memory
+                    .locate(address, access.bytes().into(), access.writes())
+                    .map(Some)
+            }
+            _ if region.holds(address) => Ok(Some(region.pointer(lane, address))),
+            Space::Lds => Ok(None),
+            Space::Private => Err(Cause::StackOverflow {
+                address,
+                size: wave.private.size(),
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, access: &Access, lanes: u32) {
+        let bytes = u64::from(lanes) * u64::from(access.bytes());
+        self.counts.bytes_stored += if access.writes() { bytes } else { 0 };
         self.counts.bytes_loaded += if matches!(access, Access::Store { .. }) {
             0
         } else {
-            moved
+            bytes
         };
-        Ok(())
     }
 }

@@ -25,6 +25,11 @@ impl Machine<'_> {
         match *control {
             Control::End => wave.status = Status::Ended,
             Control::Barrier => wave.status = Status::AtBarrier,
+            Control::GlobalBarrier(_) if bits(wave.scalars.get(Sgpr::M0), 16, 6) != 0 => {
+                return Err(Cause::Unsupported(
+                    "ds_gws_barrier on a resource other than the first".into(),
+                ));
+            }
             Control::GlobalBarrier(others) => {
                 let lane = lanes_in(wave.scalars.exec()).next().unwrap_or(0);
                 wave.status =

@@ -1,7 +1,7 @@
 //! Instructions that move values between lanes.
 
 use crate::instruction::{CrossLane, Vgpr};
-use crate::lanes::{LANES, ZERO, bit, bits, lanes_in};
+use crate::lanes::{LANES, ZERO, bit, bits, for_lanes, lanes_in};
 use crate::wave::Wave;
 
 pub fn execute(operation: &CrossLane, wave: &mut Wave) {
@@ -67,7 +67,7 @@ fn pull(wave: &mut Wave, destination: Vgpr, source: Vgpr, other: impl Fn(usize) 
     let mut values = wave.vectors.get(source).clone();
     lanes_in(!exec).for_each(|lane| values[lane] = 0);
     let row = wave.vectors.get_mut(destination);
-    lanes_in(exec).for_each(|lane| row[lane] = values[other(lane) % LANES]);
+    for_lanes(exec, |lane| row[lane] = values[other(lane) % LANES]);
 }
 
 /// The lane that `lane` reads under a pattern of `ds_swizzle_b32`.

@@ -64,7 +64,7 @@ impl Machine<'_> {
         self.locate(
             &Address::Buffer(load.buffer),
             load.offset.into(),
-            Access::load(size * count),
+            &Access::load(size * count),
             wave,
             &mut targets,
         )?;

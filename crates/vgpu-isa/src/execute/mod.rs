@@ -11,7 +11,7 @@ pub use address::Lds;
 pub use vector::Staging;
 
 use crate::code::{PAGE_BYTES, RecentPages};
-use crate::host::{has_vectors, vectorised};
+use crate::host::with_vectors;
 use crate::instruction::{Condition, Operation, Scalar, ScalarLoad, Sgpr};
 use crate::lanes::join;
 use crate::memory::Translator;
@@ -44,18 +44,10 @@ impl Machine<'_> {
         pages: &mut RecentPages,
         turn: u64,
     ) -> Result<Stop, Cause> {
-        if has_vectors() {
-            // SAFETY: the processor has just been checked.
-            unsafe { self.run_vectorised(wave, pages, turn) }
-        } else {
-            self.run_anywhere(wave, pages, turn)
-        }
-    }
-
-    vectorised! {
-        unsafe fn run_vectorised(&mut self, wave: &mut Wave, pages: &mut RecentPages, turn: u64) -> Result<Stop, Cause> {
-            self.run_anywhere(wave, pages, turn)
-        }
+        with_vectors(
+            #[inline(always)]
+            || self.run_anywhere(wave, pages, turn),
+        )
     }
 
     #[inline(always)]

@@ -6,17 +6,14 @@ use super::Machine;
 use super::address::{BufferDescriptor, Targets};
 use crate::Cause;
 use crate::instruction::{Address, Field, Transfer, Vgpr};
-use crate::lanes::{join, lanes_in, split};
+use crate::lanes::{for_lanes, join, lanes_in, split};
 use crate::memory::{read, write};
 use crate::ops::function::{MAX_WORDS, Single};
 use crate::ops::memory::{Access, Part};
 use crate::wave::{Vectors, Wave};
 
 /// Sixteen bytes that the host moves in one access.
-#[cfg(target_arch = "x86_64")]
 type Quad = std::arch::x86_64::__m128i;
-#[cfg(not(target_arch = "x86_64"))]
-type Quad = u128;
 
 impl Machine<'_> {
     pub(super) fn transfer(&mut self, transfer: &Transfer, wave: &mut Wave) -> Result<(), Cause> {
@@ -66,7 +63,7 @@ impl Machine<'_> {
             }
             _ => {
                 let mut targets = Targets::default();
-                self.locate(address, offset, access, wave, &mut targets)?;
+                self.locate(address, offset, &access, wave, &mut targets)?;
                 // SAFETY: the targets have just been located for this access.
                 unsafe { perform(access, &targets, data, destination, wave) };
                 Ok(())
@@ -87,7 +84,7 @@ impl Machine<'_> {
     ) -> Result<(), Cause> {
         let mut targets: [Targets; N] = std::array::from_fn(|_| Targets::default());
         for (&(offset, ..), targets) in parts.iter().zip(&mut targets) {
-            self.locate(address, offset, access, wave, targets)?;
+            self.locate(address, offset, &access, wave, targets)?;
         }
         for (&(_, data, word), targets) in parts.iter().zip(&targets) {
             // SAFETY: the targets have just been located for this access.
@@ -201,14 +198,18 @@ unsafe fn load<T: Copy, const N: usize>(
         .run_mut::<N>(destination)
         .each_mut()
         .map(|row| &mut row.0);
-    for lane in lanes_in(targets.valid) {
-        // SAFETY: the caller located this many bytes, and the sizes are equal.
-        let words: [u32; N] =
-            unsafe { std::mem::transmute_copy(&read::<T>(targets.pointers[lane])) };
-        rows.iter_mut()
-            .zip(words)
-            .for_each(|(row, word)| row[lane] = word);
-    }
+    for_lanes(
+        targets.valid,
+        #[inline(always)]
+        |lane| {
+            // SAFETY: the caller located this many bytes, and the sizes are equal.
+            let words: [u32; N] =
+                unsafe { std::mem::transmute_copy(&read::<T>(targets.pointers[lane])) };
+            rows.iter_mut()
+                .zip(words)
+                .for_each(|(row, word)| row[lane] = word);
+        },
+    );
 }
 
 #[inline(always)]
@@ -231,11 +232,15 @@ unsafe fn load_narrow<T: Copy + Into<i32>>(
 unsafe fn store<T: Copy, const N: usize>(targets: &Targets, vectors: &Vectors, source: Vgpr) {
     const { assert!(size_of::<T>() == 4 * N) };
     let rows: [_; N] = std::array::from_fn(|word| vectors.get(source.plus(word as u16)));
-    for lane in lanes_in(targets.valid) {
-        let words = rows.map(|row| row[lane]);
-        // SAFETY: the caller located this many writable bytes, and the sizes are equal.
-        unsafe { write::<T>(targets.pointers[lane], std::mem::transmute_copy(&words)) };
-    }
+    for_lanes(
+        targets.valid,
+        #[inline(always)]
+        |lane| {
+            let words = rows.map(|row| row[lane]);
+            // SAFETY: the caller located this many writable bytes, and the sizes are equal.
+            unsafe { write::<T>(targets.pointers[lane], std::mem::transmute_copy(&words)) };
+        },
+    );
 }
 
 /// Performs an atomic operation on `words` words for each lane in turn.

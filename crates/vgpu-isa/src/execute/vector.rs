@@ -3,8 +3,9 @@
 use half::f16;
 
 use crate::Cause;
+use crate::host::with_vectors;
 use crate::instruction::{Dpp, Input, Modifiers, Place, Rest, Select, Sgpr, Vector, Vgpr};
-use crate::lanes::{LANE_IDS, LANES, Row, ZERO, bit, bits, signed_bits};
+use crate::lanes::{LANE_IDS, LANES, Row, ZERO, bit, bits, lanes_in, signed_bits};
 use crate::ops::function::{MAX_WORDS, Type, Value};
 use crate::ops::math::flush;
 use crate::wave::{Mode, Wave};
@@ -52,16 +53,19 @@ impl Staging {
                 self.chosen.expand(enabled);
                 self.enabled = enabled;
             }
-            for (word, result) in (0..)
-                .zip([&mut self.low, &mut self.high])
-                .take(kind.words())
-            {
-                let row = wave.vectors.get_mut(register.plus(word));
-                if enabled == u64::MAX {
-                    std::mem::swap(row, result);
-                } else {
-                    row.blend(result, &self.chosen);
-                }
+            store(
+                wave.vectors.get_mut(register),
+                &mut self.low,
+                enabled,
+                &self.chosen,
+            );
+            if kind.words() == 2 {
+                store(
+                    wave.vectors.get_mut(register.plus(1)),
+                    &mut self.high,
+                    enabled,
+                    &self.chosen,
+                );
             }
         }
         Ok(())
@@ -86,10 +90,11 @@ impl Staging {
         let none = Modifiers::default();
         let modifiers = vector.modifiers.as_deref().unwrap_or(&none);
         let exec = wave.scalars.exec();
-        let enabled = modifiers
-            .dpp
-            .as_ref()
-            .map_or(exec, |dpp| dpp_lanes(dpp, exec));
+        let (mut enabled, mut fed) = (exec, exec);
+        if let Some(dpp) = &modifiers.dpp {
+            fed = fed_lanes(dpp, exec);
+            enabled &= dpp.enabled & if dpp.zero_fill { u64::MAX } else { fed };
+        }
 
         let mut rows = [&ZERO; MAX_WORDS];
         for ((input, staged), row) in vector.inputs.iter().zip(&mut *self.inputs).zip(&mut rows) {
@@ -104,13 +109,10 @@ impl Staging {
             }
             if let Some(dpp) = dpp {
                 let before = staged.clone();
-                staged.0 = dpp.from.map(|from| {
-                    if is_active(exec, from) {
-                        before[usize::from(from) % LANES]
-                    } else {
-                        0
-                    }
-                });
+                for (value, from) in staged.iter_mut().zip(dpp.from) {
+                    *value = before[usize::from(from) % LANES];
+                }
+                lanes_in(enabled & !fed).for_each(|lane| staged[lane] = 0);
             }
             if flushes {
                 flush_row(staged);
@@ -186,33 +188,46 @@ impl Staging {
     }
 }
 
+/// Stores the `enabled` lanes of a result. `chosen` is the same as a row, unless all are enabled.
+#[inline(always)]
+fn store(row: &mut Box<Row>, result: &mut Box<Row>, enabled: u64, chosen: &Row) {
+    if enabled == u64::MAX {
+        std::mem::swap(row, result)
+    } else {
+        row.blend(result, chosen)
+    }
+}
+
 /// Returns the row that already holds `input`, or else builds it in `staged`.
 #[inline(always)]
 fn fetch<'a>(input: &Input, offset: u16, wave: &'a Wave, staged: &mut Row) -> Option<&'a Row> {
     match input.place {
-        Place::Vector(register) => {
-            let row = wave.vectors.get(register.plus(offset));
-            if !input.modified {
-                return Some(row);
-            }
-            modify(input, row, staged);
+        Place::Vector(register) if !input.modified => {
+            return Some(wave.vectors.get(register.plus(offset)));
         }
-        Place::Scalar(word) => {
-            let value = wave.scalars.word(word);
-            staged.0 = [if input.modified {
-                signs(input, select(input.select, value))
-            } else {
-                value
-            }; LANES];
-        }
-        Place::Mask(words) => staged.expand(wave.scalars.words(words)),
-        Place::LaneId => return Some(&LANE_IDS),
+        Place::Scalar(word) if !input.modified => staged.0 = [wave.scalars.word(word); LANES],
+        _ => with_vectors(
+            #[inline(always)]
+            || stage(input, offset, wave, staged),
+        ),
     }
     None
 }
 
 #[inline(always)]
-fn modify(input: &Input, row: &Row, staged: &mut Row) {
+fn stage(input: &Input, offset: u16, wave: &Wave, staged: &mut Row) {
+    match input.place {
+        Place::Vector(register) => modify(*input, wave.vectors.get(register.plus(offset)), staged),
+        Place::Scalar(word) => {
+            staged.0 = [signs(*input, select(input.select, wave.scalars.word(word))); LANES]
+        }
+        Place::Mask(words) => staged.expand(wave.scalars.words(words)),
+        Place::LaneId => staged.clone_from(&LANE_IDS),
+    }
+}
+
+#[inline(always)]
+fn modify(input: Input, row: &Row, staged: &mut Row) {
     staged.0 = row.0;
     // Each arm names its selection again, so that its loop has no branch in it.
     match input.select {
@@ -273,7 +288,7 @@ fn select(selection: Select, word: u32) -> u32 {
 }
 
 #[inline(always)]
-fn signs(input: &Input, word: u32) -> u32 {
+fn signs(input: Input, word: u32) -> u32 {
     word & !input.clear ^ input.flip
 }
 
@@ -291,14 +306,10 @@ fn index_offset(wave: &Wave, operand: u8) -> u16 {
     }
 }
 
-fn is_active(exec: u64, lane: u8) -> bool {
-    lane != Dpp::NOWHERE && exec >> lane & 1 != 0
-}
-
-/// The lanes that a DPP instruction writes.
-fn dpp_lanes(dpp: &Dpp, exec: u64) -> u64 {
-    let fed = (0..).zip(dpp.from).fold(0, |mask, (lane, from)| {
-        mask | u64::from(is_active(exec, from)) << lane
-    });
-    exec & dpp.enabled & if dpp.zero_fill { u64::MAX } else { fed }
+/// The lanes whose DPP source exists and is active.
+fn fed_lanes(dpp: &Dpp, exec: u64) -> u64 {
+    if exec == u64::MAX {
+        return dpp.fed;
+    }
+    lanes_in(dpp.fed & exec).fold(0, |fed, lane| fed | (exec >> dpp.from[lane] & 1) << lane)
 }

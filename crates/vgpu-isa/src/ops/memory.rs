@@ -30,6 +30,7 @@ pub enum Access {
     /// Replaces the old value by a function of it and of one or two operands.
     Atomic {
         bytes: u8,
+        operands: u8,
         function: Single,
     },
 }
@@ -81,6 +82,7 @@ fn atomic<A, F: Function<A>>(function: F) -> Access {
     let inputs = F::SIGNATURE.inputs;
     Access::Atomic {
         bytes: 4 * inputs[0].words() as u8,
+        operands: inputs.len() as u8 - 1,
         function: single(function),
     }
 }

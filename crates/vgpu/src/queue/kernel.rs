@@ -159,7 +159,9 @@ fn failure(bus: &Bus, descriptor: u64, fault: &Fault) -> Failure {
     let name = kernel_name(bus, descriptor).unwrap_or_else(|| format!("{descriptor:#x}"));
     Failure {
         kind: match fault.cause {
-            Cause::BadAddress { address, .. } => FailureKind::BadAddress(address),
+            Cause::BadAddress { address, .. } | Cause::StackOverflow { address, .. } => {
+                FailureKind::BadAddress(address)
+            }
             Cause::Unsupported(_) => FailureKind::IllegalInstruction,
             Cause::Trap(_) => FailureKind::Trap,
             Cause::InvalidDispatch(_) => FailureKind::BadPacket,
