@@ -374,7 +374,9 @@ pub fn prepare_for_shutdown() {
     collect_everything();
     let spare = std::mem::take(&mut lock(&STATE).spare);
     // SAFETY: the signals are ours, and no packet carries them.
-    spare.into_iter().for_each(|signal| unsafe { signal.destroy() });
+    spare
+        .into_iter()
+        .for_each(|signal| unsafe { signal.destroy() });
 }
 
 /// HSA is gone, and all signals with it.
