@@ -119,47 +119,63 @@ const ENCODINGS: &[Encoding] = &[
     (0xe000_0000, 18, 128, &[1 << 14, 0x3010 | second(4 | 8 << 8 | 3 << 16 | 20 << 24)]),
 ];
 
-/// Compilers never emit many of the opcodes, so this makes a few instances of every one.
+/// A few instances of every opcode that the interpreter supports, each with its name.
+fn instances(arch: Arch) -> Vec<(String, [u32; 2])> {
+    let mut instances = Vec::new();
+    for &(fixed, position, count, fields) in ENCODINGS {
+        for opcode in 0..count {
+            for choice in 0..1 << fields.len() {
+                let chosen = (0..fields.len()).filter(|i| choice >> i & 1 == 1);
+                let bits = chosen.fold(fixed | opcode << position, |bits, i| bits | fields[i]);
+                let words = [bits as u32, (bits >> 32) as u32];
+                instances.extend(list(arch, words).map(|listing| (listing.name, words)));
+            }
+        }
+    }
+    instances
+}
+
+/// The list has what the runtimes' own kernels, Quicksilver, rocRAND, rocPRIM and rocThrust use on
+/// gfx90a, less `image_load` and `image_store`.
+#[test]
+fn the_opcodes_that_real_software_uses_are_supported() {
+    let missing = |arch| {
+        let supported: BTreeSet<_> = instances(arch).into_iter().map(|(name, _)| name).collect();
+        let in_use = include_str!("opcodes_in_use.txt").split_whitespace();
+        Vec::from_iter(in_use.filter(|name| !supported.contains(*name)))
+    };
+    assert_eq!(missing(Arch::Gfx90a), [""; 0]);
+    let dropped_from_gfx942 = [
+        "buffer_invl2",
+        "buffer_wbinvl1_vol",
+        "v_mac_f32",
+        "v_mad_f32",
+        "v_madak_f32",
+        "v_madmk_f32",
+    ];
+    assert_eq!(missing(Arch::Gfx942), dropped_from_gfx942);
+}
+
+/// Compilers never emit many of the opcodes, so this does not rely on them.
 #[test]
 #[ignore = "needs ROCm: run `cargo xtask test`"]
 fn every_supported_opcode_decodes_as_llvm_says() {
     for device in devices() {
         let (mut text, mut supported) = (String::new(), BTreeSet::new());
         let mut first_words = BTreeSet::new();
-        for &(fixed, position, count, fields) in ENCODINGS {
-            for (opcode, choice) in
-                (0..count).flat_map(|opcode| (0..1 << fields.len()).map(move |c| (opcode, c)))
-            {
-                let chosen = fields
-                    .iter()
-                    .enumerate()
-                    .filter(|(i, _)| choice >> i & 1 == 1);
-                let bits = chosen.fold(fixed | opcode << position, |bits, (_, field)| bits | field);
-                let words = [bits as u32, (bits >> 32) as u32];
-                if let Some(listing) = list(device.arch, words) {
-                    // A label starts the disassembler afresh, should it refuse the first word.
-                    writeln!(text, "at{}: .long {}, {}", text.len(), words[0], words[1]).unwrap();
-                    supported.insert(listing.name);
-                    first_words.insert(words[0]);
-                }
-            }
+        for (name, [first, second]) in instances(device.arch) {
+            // A label starts the disassembler afresh, should it refuse the first word.
+            writeln!(text, "at{}: .long {first}, {second}", text.len()).unwrap();
+            supported.insert(name);
+            first_words.insert(first);
         }
-        let object = Build::unlinked(source("opcodes.s", &text))
-            .arch(device.target)
-            .code_object();
-        let mut lines = disassemble(&object);
+        let assembly = Build::unlinked(source("opcodes.s", &text));
+        let mut lines = disassemble(&assembly.arch(device.target).code_object());
         lines.retain(|line| first_words.contains(&line.words[0]));
         let compared = assert_agreement(device.arch, &lines);
+        let (target, count) = (device.target, compared.len());
         let unconfirmed: Vec<_> = supported.difference(&compared).collect();
-        assert_eq!(
-            unconfirmed, [""; 0],
-            "LLVM does not know these on {}",
-            device.target
-        );
-        assert!(
-            supported.len() > 850,
-            "only {} opcodes are supported",
-            supported.len()
-        );
+        assert_eq!(unconfirmed, [""; 0], "LLVM does not know these on {target}");
+        println!("{count} opcodes agree on {target}");
     }
 }

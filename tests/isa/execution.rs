@@ -49,7 +49,7 @@ impl Device {
 /// Each program, the levels of optimisation that it is built at, and how many checks it makes.
 const ARITHMETIC: Suite = ("arithmetic", &["-O0", "-O2"], 205);
 const MACHINERY: Suite = ("machinery", &["-O0", "-O2"], 26);
-const MODIFIERS: Suite = ("modifiers", &["-O2"], 64);
+const MODIFIERS: Suite = ("modifiers", &["-O2"], 82);
 type Suite = (&'static str, &'static [&'static str], u32);
 
 /// Every build of the programs that these tests run.

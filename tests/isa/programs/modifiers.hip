@@ -1,4 +1,6 @@
 // Instructions and modifiers that a compiler emits seldom or never, against what they should mean.
+#include <algorithm>
+
 #include "compare.h"
 
 using u16x2 = Vec<u16, 2>;
@@ -102,6 +104,71 @@ void rare_instructions() {
 #endif
 }
 
+// Libraries use these, but the other programs here may not lead a compiler to them.
+void other_forms() {
+#define TEST(compare) compare " vcc, %1, %2\n s_nop 1\n v_cndmask_b32 %0, 0, 1, vcc"
+  IS(u32, TEST("v_cmp_ge_i16"), i16(a) >= i16(b));
+  IS(u32, TEST("v_cmp_le_i16"), i16(a) <= i16(b));
+  IS(u32, TEST("v_cmp_ge_u16"), u16(a) >= u16(b));
+  IS(u32, TEST("v_cmp_le_u16"), u16(a) <= u16(b));
+  IS(u32, "v_max_i16 %0, %1, %2\n v_min_i16 %0, %0, %3", u16(std::min(std::max(i16(a), i16(b)), i16(c))));
+  IS(u32, "v_max_u16 %0, %1, %2\n v_min_u16 %0, %0, %3", std::min(std::max(u16(a), u16(b)), u16(c)));
+  IS(u32, "v_xad_u32 %0, %1, %2, %3", (a ^ b) + c);
+  IS(float, "v_subrev_f32 %0, %1, %2", b - a);
+  IS(f16x2, "v_sqrt_f16 %0, %1", f16x2{f16(sqrtf(a.x)), 0});
+
+  // Runs `text` once for each lane, with its operands in s20 and s21 and its result in s20.
+#define SCALAR(text, ...)                                                                       \
+  IS(u32, "s_mov_b32 m0, 63\n 1: s_nop 4\n v_readlane_b32 s20, %1, m0\n v_readlane_b32 s21, %2, m0\n" text \
+          "\n v_writelane_b32 %0, s20, m0\n s_sub_u32 m0, m0, 1\n s_cbranch_scc0 1b", __VA_ARGS__)
+#define SCC "\n s_cselect_b32 s20, 1, 0"
+  SCALAR("s_cmp_ge_i32 s20, s21" SCC, i32(a) >= i32(b));
+  SCALAR("s_cmp_le_u32 s20, s21" SCC, a <= b);
+  SCALAR("s_cmpk_lg_i32 s20, -2" SCC, i32(a) != -2);
+  SCALAR("s_pack_ll_b32_b16 s20, s20, s21", u16(a) + b * 65536);
+  SCALAR("s_pack_lh_b32_b16 s20, s20, s21", u16(a) + b / 65536 * 65536);
+  SCALAR("s_and_b64 vcc, s[20:21], -1\n s_cbranch_vccz 2f\n s_mov_b32 s20, 5\n 2:", a || b ? 5 : 0);
+}
+
+// Each store takes one lane's bytes from the upper half of a register, or from three registers.
+__global__ void store_parts(u32* words, u64* ticks) {
+  __shared__ u32 local[64 * 4];
+  u32 lane = threadIdx.x, at = u32(u64(local)) + 16 * lane, value = 0x44332211 + (lane << 16);
+  u32* own = words + 8 * lane;
+  Vec<u32, 3> three;
+  local[4 * lane] = local[4 * lane + 1] = 0, local[4 * lane + 2] = lane;
+  asm volatile(
+      "ds_write_b8_d16_hi %1, %2 offset:1\n ds_write_b16_d16_hi %1, %2 offset:6\n ds_read_b96 %0, %1\n s_waitcnt 0\n"
+      "global_store_dwordx3 %3, %0, off\n global_store_byte_d16_hi %3, %2, off offset:13\n"
+      "global_store_short_d16_hi %3, %2, off offset:18\n s_waitcnt 0"
+      : "=&v"(three) : "v"(at), "v"(value), "v"(own) : "memory");
+  ticks[0] = __builtin_amdgcn_s_memtime();
+  while ((ticks[1] = __builtin_amdgcn_s_memtime()) == ticks[0]) {}
+}
+
+__global__ void load_scalars(const u32* in, Vec<u32, 16>* sixteen, Vec<u32, 8>* eight) {
+  Vec<u32, 16> many;
+  Vec<u32, 8> few;
+  asm volatile("s_load_dwordx16 %0, %2, 4\n s_load_dwordx8 %1, %2, 100\n s_waitcnt 0" : "=&s"(many), "=&s"(few) : "s"(in));
+  *sixteen = many, *eight = few;
+}
+
+void parts_and_runs() {
+  u32 *words = shared_array<u32>(64 * 8), *copy = shared_array<u32>(24);
+  u64* ticks = shared_array<u64>(2);
+  store_parts<<<1, 64>>>(words, ticks);
+  load_scalars<<<1, 1>>>(words, reinterpret_cast<Vec<u32, 16>*>(copy), reinterpret_cast<Vec<u32, 8>*>(copy + 16));
+  HIP(hipDeviceSynchronize());
+  bool right = true;
+  for (u32 lane = 0; lane < 64; ++lane) {
+    u32 byte = (0x33 + lane) << 8, half = (0x4433 + lane) << 16, expected[8] = {byte, half, lane, byte, half};
+    right &= !memcmp(words + 8 * lane, expected, sizeof expected);
+  }
+  report("stores of upper halves and of three words", right);
+  report("wide scalar loads", !memcmp(copy, words + 1, 64) && !memcmp(copy + 16, words + 25, 32));
+  report("the clock goes forward", ticks[1] > ticks[0]);
+}
+
 // Every lane but OFF offers its number plus 100, and starts with OLD in the destination.
 constexpr int OFF = 21, OLD = 7;
 template <class F> __global__ void exchange(int* out, F function) {
@@ -181,6 +248,8 @@ int main() {
   clamps();
   packed();
   rare_instructions();
+  other_forms();
+  parts_and_runs();
   across_lanes();
   buffers();
   return finish();
