@@ -36,7 +36,11 @@ impl Device {
     pub fn build(self, name: &str, flags: &[&str]) -> PathBuf {
         let build = Build::hip(format!("tests/isa/programs/{name}.hip")).arch(self.target);
         let build = build.flags(["-ffp-contract=off", "-fwrapv"]).flags(flags);
+        // Clang 17's quick register allocator reloads values while some lanes are still off.
+        let miscompiles = stack().version == (5, 7) && flags.contains(&"-O0");
+        let remedy = ["-mllvm", "-optimize-regalloc"].into_iter();
         build
+            .flags(remedy.filter(|_| miscompiles))
             .flags((self.arch == Arch::Gfx942).then_some("-DCDNA3"))
             .program()
     }

@@ -2,7 +2,7 @@
 
 /// An error in a kernel, or something in it that the interpreter cannot do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{cause} at offset {offset:#x}")]
+#[error("{cause} at offset {}{:#x}", if *offset < 0 { "-" } else { "" }, offset.unsigned_abs())]
 pub struct Fault {
     /// What went wrong.
     pub cause: Cause,

@@ -112,7 +112,8 @@ template <class T> void floats() {
   SAME(T, relations(a, b) | classes(c) << 12);
   SAME(T, a < b ? -c : fabs(a));
   SAME(T, floor(a) + 2 * ceil(b));
-  SAME(T, trunc(a) + 2 * rint(b) + 4 * round(c));
+  // Clang 15's `round` loses the sign of a zero.
+  SAME(T, trunc(a) + 2 * rint(b) + 4 * (round(c) + T(0)));
   SAME(T, copysign(a, b));
   SAME(T, ldexp(a, truncated<int>(b * 50)));
   SAME(T, ({ int exponent = 0; T mantissa = frexp(a, &exponent); mantissa + (__builtin_isfinite(a) ? exponent : 0); }));

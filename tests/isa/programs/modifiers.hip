@@ -12,7 +12,7 @@ using f32x2 = Vec<float, 2>;
 #define ASM(text)                                                                        \
   ({                                                                                     \
     auto d = c;                                                                          \
-    asm volatile(text : "+&v"(d) : "v"(a), "v"(b), "v"(c) : "vcc", "scc", "s20", "s21", "a0", "a1"); \
+    asm volatile(text : "+&v"(d) : "v"(a), "v"(b), "v"(c) : "vcc", "scc", "s20", "s21", "s22", "a0", "a1"); \
     d;                                                                                   \
   })
 #define IS(T, text, ...) MEANS(T, T, 0, ASM(text), __VA_ARGS__)
@@ -118,9 +118,12 @@ void other_forms() {
   IS(f16x2, "v_sqrt_f16 %0, %1", f16x2{f16(sqrtf(a.x)), 0});
 
   // Runs `text` once for each lane, with its operands in s20 and s21 and its result in s20.
-#define SCALAR(text, ...)                                                                       \
-  IS(u32, "s_mov_b32 m0, 63\n 1: s_nop 4\n v_readlane_b32 s20, %1, m0\n v_readlane_b32 s21, %2, m0\n" text \
-          "\n v_writelane_b32 %0, s20, m0\n s_sub_u32 m0, m0, 1\n s_cbranch_scc0 1b", __VA_ARGS__)
+#define SCALAR(text, ...)                                                                      \
+  IS(u32,                                                                                      \
+     "s_mov_b32 s22, 63\n 1: s_nop 4\n v_readlane_b32 s20, %1, s22\n v_readlane_b32 s21, %2, s22\n" text \
+     "\n s_lshl_b64 vcc, 1, s22\n s_and_saveexec_b64 vcc, vcc\n v_mov_b32 %0, s20\n s_mov_b64 exec, vcc" \
+     "\n s_sub_u32 s22, s22, 1\n s_cbranch_scc0 1b",                                           \
+     __VA_ARGS__)
 #define SCC "\n s_cselect_b32 s20, 1, 0"
   SCALAR("s_cmp_ge_i32 s20, s21" SCC, i32(a) >= i32(b));
   SCALAR("s_cmp_le_u32 s20, s21" SCC, a <= b);

@@ -344,6 +344,7 @@ impl Decoder {
             _ if source.code >= VGPR => {
                 [0, 1].map(|word| Place::Vector(Vgpr::new(source.code, accumulator).plus(word)))
             }
+            _ if accumulator => return None,
             _ if matches!(source.select, Select::Widen { .. }) => {
                 self.scalar(source.code, Type::F16)?.map(Place::Scalar)
             }
