@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use wavescope_testkit::STACK_VARIABLE;
+use wavescope_testkit::{STACK_VARIABLE, STRESS_VARIABLE};
 
 use crate::setup::{stacks, tools};
 use crate::shell::{Shell, cargo, say};
@@ -32,6 +32,10 @@ pub struct Args {
     /// Also run the tests that need large programs, such as Blender, and install those
     #[arg(long)]
     opt_in: bool,
+
+    /// Repeat the tests of races many times
+    #[arg(long)]
+    stress: bool,
 }
 
 #[derive(Default)]
@@ -78,6 +82,7 @@ impl Args {
             Some(area) => command.args(["--package=wavescope", "--test", area]),
             None => command.arg("--workspace"),
         };
+        command.envs(self.stress.then_some((STRESS_VARIABLE, "1")));
         command.arg("--no-fail-fast").env_remove(STACK_VARIABLE);
         command
     }

@@ -34,3 +34,11 @@ pub use trace::{Recording, Row, Trace};
 pub fn temp_dir() -> TempDir {
     TempDir::with_prefix("wavescope-test-").expect("a temporary directory")
 }
+
+/// How often to repeat a test of a race: `few` times, or `many` under `cargo xtask test --stress`.
+pub fn repeats(few: u32, many: u32) -> u32 {
+    std::env::var_os(STRESS_VARIABLE).map_or(few, |_| many)
+}
+
+/// The environment variable that asks for many [`repeats`].
+pub const STRESS_VARIABLE: &str = "WAVESCOPE_TEST_STRESS";

@@ -71,6 +71,19 @@ impl Trace {
         convert(self.sql(query).into_iter().map(values).collect(), query)
     }
 
+    /// The rows of a query as an array of arrays, to compare with a `json!` literal.
+    #[track_caller]
+    pub fn table(&self, query: &str) -> Value {
+        self.rows::<Value>(query).into()
+    }
+
+    /// What `wavescope summary --json` says.
+    #[track_caller]
+    pub fn summary(&self) -> Value {
+        let command = wavescope().args(["summary", "--json"]).arg(&self.path);
+        command.succeed().json()
+    }
+
     /// The values of a query that has one column.
     #[track_caller]
     pub fn column<T: DeserializeOwned>(&self, query: &str) -> Vec<T> {

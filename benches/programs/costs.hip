@@ -1,0 +1,58 @@
+// Repeats one operation, and prints the nanoseconds that each took: costs OPERATION COUNT [THREADS]
+// With several threads, that is each one's own processor time.
+#include <hip/hip_runtime.h>
+#include <hsa/hsa.h>
+#include <roctracer/roctx.h>
+#include <time.h>
+
+#include <cstdio>
+#include <numeric>
+#include <string>
+#include <thread>
+#include <vector>
+
+__global__ void nothing() {}
+
+static double now(clockid_t clock) {
+  timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+template <typename Operation>
+static double repeat(long count, clockid_t clock, Operation operation) {
+  for (int i = 0; i < 1000; i++) operation();
+  double start = now(clock);
+  for (long i = 0; i < count; i++) operation();
+  return (now(clock) - start) / count;
+}
+
+static double measure(const std::string& name, long count, clockid_t clock) {
+  if (name == "floor")
+    return repeat(count, clock, [] { asm volatile("" ::"r"(__builtin_ia32_rdtsc()), "r"(__builtin_ia32_rdtsc())); });
+  if (name == "range") return repeat(count, clock, [] { roctxRangePushA("a short name"), roctxRangePop(); });
+  int device;
+  if (hipGetDevice(&device)) std::abort();
+  if (name == "hip") return repeat(count, clock, [&] { (void)hipGetDevice(&device); });
+  uint16_t version;
+  if (name == "hsa") return repeat(count, clock, [&] { hsa_system_get_info(HSA_SYSTEM_INFO_VERSION_MAJOR, &version); });
+  // In batches that the queue has room for, so that the device's own speed does not count.
+  double total = 0;
+  for (long batch = -1; batch < count / 200; batch++) {
+    double start = now(CLOCK_THREAD_CPUTIME_ID);
+    for (int i = 0; i < 200; i++) nothing<<<1, 1>>>();
+    if (batch >= 0) total += now(CLOCK_THREAD_CPUTIME_ID) - start;
+    if (hipDeviceSynchronize()) std::abort();
+  }
+  return total / count;
+}
+
+int main(int argc, char** argv) {
+  std::vector<double> results(argc > 3 ? std::atoi(argv[3]) : 1);
+  clockid_t clock = results.size() > 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+  std::vector<std::thread> threads;
+  for (double& result : results)
+    threads.emplace_back([&, place = &result] { *place = measure(argv[1], std::atol(argv[2]), clock); });
+  for (std::thread& thread : threads) thread.join();
+  std::printf("%f\n", std::accumulate(results.begin(), results.end(), 0.0) / results.size());
+}
