@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use wavescope_channel::clock::boottime;
-use wavescope_channel::clock::{self, Pair};
+use wavescope_channel::clock;
+pub use wavescope_channel::clock::{Pair, as_ticks, boottime, counter, counter_is_reliable};
 use wavescope_trace::Time;
 
 static USES_COUNTER: AtomicBool = AtomicBool::new(false);

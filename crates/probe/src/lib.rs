@@ -27,6 +27,7 @@ pub mod calls;
 pub mod clock;
 pub mod emit;
 mod guard;
+pub mod image;
 pub mod libraries;
 pub mod markers;
 mod registry;

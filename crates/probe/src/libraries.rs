@@ -1,9 +1,11 @@
 //! The shared objects that the program has loaded, also those that it opened with local scope.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
+
+use crate::image;
 
 /// A loaded library. It stays loaded for good, since hooks keep pointers into it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,49 +32,14 @@ pub fn paths(prefix: &str) -> Vec<CString> {
 
 /// The library that holds `address`, if its file name begins with `prefix`.
 pub fn find_at(prefix: &str, address: usize) -> Option<Library> {
-    search(prefix, Some(address as u64)).pop().and_then(hold)
+    search(prefix, Some(address)).pop().and_then(hold)
 }
 
-fn search(prefix: &str, address: Option<u64>) -> Vec<CString> {
-    type Visit<'a> = &'a mut dyn FnMut(&CStr, u64, &[libc::Elf64_Phdr]);
-
-    unsafe extern "C" fn step(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes a valid description, whose name ends in NUL and whose headers
-        // are as many as it says. `visit` is the one below.
-        unsafe {
-            let info = &*info;
-            if !info.dlpi_name.is_null() && !info.dlpi_phdr.is_null() {
-                let segments = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-                (*visit.cast::<Visit<'_>>())(
-                    CStr::from_ptr(info.dlpi_name),
-                    info.dlpi_addr,
-                    segments,
-                );
-            }
-        }
-        0
-    }
-
-    let mut paths = Vec::new();
-    let mut visit: Visit<'_> = &mut |path, base, segments| {
-        let file = path.to_bytes().rsplit(|&byte| byte == b'/').next();
-        let holds = |address: u64| {
-            segments
-                .iter()
-                .any(|segment| address.wrapping_sub(base + segment.p_vaddr) < segment.p_memsz)
-        };
-        if file.is_some_and(|file| file.starts_with(prefix.as_bytes())) && address.is_none_or(holds)
-        {
-            paths.push(path.to_owned());
-        }
-    };
-    // SAFETY: `step` is given the type that it expects, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
-    paths
+fn search(prefix: &str, address: Option<usize>) -> Vec<CString> {
+    image::gather(|image| {
+        let is_meant = image.is_named(prefix) && address.is_none_or(|address| image.holds(address));
+        is_meant.then(|| image.path.to_owned())
+    })
 }
 
 fn hold(path: CString) -> Option<Library> {

@@ -35,22 +35,29 @@ impl Args {
         self.part(param, 0)
     }
 
-    /// The `index`th eight bytes of an argument that is a struct.
-    pub fn part(self, param: &Param, index: usize) -> Option<u64> {
+    /// An argument's bytes, unless this way in leaves it out.
+    pub fn bytes(&self, param: &Param) -> Option<&[u8]> {
         let offset = if self.is_from_callback {
             param.tracer_offset?
         } else {
             param.offset
         };
-        let size = usize::from(param.size).checked_sub(8 * index)?.min(8);
-        let mut bytes = [0; 8];
-        // SAFETY: these bytes are part of the argument, as the constructors require.
-        unsafe {
-            self.base
-                .add(usize::from(offset) + 8 * index)
-                .copy_to_nonoverlapping(bytes.as_mut_ptr(), size)
+        // SAFETY: these bytes are the argument, as the constructors require.
+        Some(unsafe { std::slice::from_raw_parts(self.base.add(offset.into()), param.size.into()) })
+    }
+
+    /// The `index`th eight bytes of an argument that is a struct.
+    pub fn part(self, param: &Param, index: usize) -> Option<u64> {
+        let rest = self.bytes(param)?.get(8 * index..)?;
+        let narrow = || {
+            rest.iter()
+                .rev()
+                .fold(0, |value, &byte| value << 8 | u64::from(byte))
         };
-        Some(u64::from_le_bytes(bytes))
+        Some(
+            rest.first_chunk()
+                .map_or_else(narrow, |&word| u64::from_le_bytes(word)),
+        )
     }
 
     /// The first `N` arguments; zero for any that the function lacks.

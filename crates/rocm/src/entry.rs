@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use wavescope_probe::{Topics, emit, guard, libraries, wants};
 use wavescope_rocm_api::{RawTable, Table};
 
-use crate::{functions, hip, hsa, roctx};
+use crate::observer::{self, HandOver};
+use crate::routes::{self, NoHook};
+use crate::{functions, hip, hsa, roctracer, roctx};
 
 /// Defines the exports that make a `cdylib` a ROCm tool.
 ///
@@ -51,16 +53,28 @@ macro_rules! export_entry_points {
             }
 
             #[unsafe(no_mangle)]
-            unsafe extern "C" fn rocprofiler_set_api_table(
+            #[unsafe(naked)]
+            extern "C" fn rocprofiler_set_api_table() {
+        ::std::arch::naked_asm!("jmp {}", sym hand_off)
+            }
+
+            /// The same, for our `librocprofiler-sdk.so.1`.
+            #[unsafe(no_mangle)]
+            #[unsafe(naked)]
+            extern "C" fn wavescope_rocprofiler_set_api_table() {
+        ::std::arch::naked_asm!("jmp {}", sym hand_off)
+            }
+
+            unsafe extern "C" fn hand_off(
                 name: *const c_char,
-                _version: u64,
-                _instance: u64,
+                version: u64,
+                instance: u64,
                 tables: *const *mut c_void,
                 count: u64,
             ) -> c_int {
                 entry::start($start);
                 // SAFETY: the register library passes a name, and that many of its tables.
-                unsafe { entry::set_api_table(name, tables, count) }
+                unsafe { entry::set_api_table(name, version, instance, tables, count) }
             }
 
             /// The start-up code of every shared object calls this, if it exists, just before
@@ -88,9 +102,12 @@ pub fn start(subscribe: fn()) {
     }
 }
 
-/// Hooks the marker libraries that are already loaded.
+/// Prepares the libraries that are already loaded.
 pub fn look_around() {
-    guard(roctx::foreign::attach_all);
+    guard(|| {
+        roctx::foreign::attach_all();
+        roctracer::attach(None);
+    });
 }
 
 /// The library that holds `address` is about to run its constructors.
@@ -101,6 +118,7 @@ pub fn library_starting(subscribe: fn(), address: usize) {
         start(subscribe);
         guard(|| {
             roctx::foreign::attach_at(address);
+            roctracer::attach(Some(address));
             if wants(Topics::ALL) && libraries::find_at(REGISTER_LIBRARY, address).is_some() {
                 ask_for_tables();
             }
@@ -108,7 +126,7 @@ pub fn library_starting(subscribe: fn(), address: usize) {
     }
 }
 
-const REGISTER_LIBRARY: &str = "librocprofiler-register";
+pub(crate) const REGISTER_LIBRARY: &str = "librocprofiler-register";
 
 /// Tells rocprofiler-register that there is a tool, so that it calls `rocprofiler_set_api_table`.
 ///
@@ -132,8 +150,19 @@ fn ask_for_tables() {
 /// # Safety
 /// `table` is null or HSA's root table.
 pub unsafe fn on_load(table: *mut c_void) -> bool {
-    // SAFETY: as the caller promises.
-    crate::hook(|| unsafe { hsa::attach(table, "OnLoad") });
+    // After a hand-off, this is a second notice of the same start.
+    if !table.is_null() && !hsa::is_attached() {
+        observer::runtime_starting();
+        // SAFETY: as the caller promises.
+        crate::hook(|| unsafe { hsa::attach(table, "OnLoad") });
+        observer::runtime_hooked(&HandOver {
+            library: c"hsa",
+            version: 0,
+            instance: 0,
+            tables: &[table],
+            is_from_register: false,
+        });
+    }
     true
 }
 
@@ -146,7 +175,13 @@ pub fn on_unload() {
 ///
 /// # Safety
 /// `name` is null or ends in NUL. `tables` is null or points at `count` tables of that library.
-pub unsafe fn set_api_table(name: *const c_char, tables: *const *mut c_void, count: u64) -> c_int {
+pub unsafe fn set_api_table(
+    name: *const c_char,
+    version: u64,
+    instance: u64,
+    tables: *const *mut c_void,
+    count: u64,
+) -> c_int {
     if name.is_null() || tables.is_null() || count == 0 {
         return 0;
     }
@@ -157,6 +192,7 @@ pub unsafe fn set_api_table(name: *const c_char, tables: *const *mut c_void, cou
             std::slice::from_raw_parts(tables, count as usize),
         )
     };
+    observer::runtime_starting();
     // SAFETY: each library's tables come in this order, and live as long as it does.
     crate::hook(|| unsafe {
         let open = |kind, index: usize| {
@@ -167,22 +203,28 @@ pub unsafe fn set_api_table(name: *const c_char, tables: *const *mut c_void, cou
             b"hip" => hip::table::attach(&open(Table::HipRuntime, 0)),
             b"hip_compiler" => hip::table::attach(&open(Table::HipCompiler, 0)),
             b"rccl" => functions::trace_plainly(&open(Table::Rccl, 0)),
+            b"rocdecode" => routes::wrap::<NoHook>(&open(Table::RocDecode, 0)),
+            b"rocjpeg" => routes::wrap::<NoHook>(&open(Table::RocJpeg, 0)),
             b"roctx" => {
-                for (index, kind) in [Table::RoctxCore, Table::RoctxControl, Table::RoctxName]
-                    .into_iter()
-                    .enumerate()
-                {
+                for (index, kind) in roctx::TABLES.into_iter().enumerate() {
                     roctx::foreign::attach_table(&open(kind, index));
                 }
             }
             _ => {}
         }
     });
+    observer::runtime_hooked(&HandOver {
+        library: name,
+        version,
+        instance,
+        tables,
+        is_from_register: true,
+    });
     0
 }
 
 /// The name of that way in, for [`Runtime`](wavescope_trace::Runtime) records.
-pub(crate) const HAND_OFF: &str = "rocprofiler-register";
+pub const HAND_OFF: &str = "rocprofiler-register";
 
 /// Declares the calls that a table has and we do not know, if `topics` would have had them.
 pub(crate) fn declare_unknown(library: &str, count: usize, topics: Topics) {

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Once};
 
 use wavescope_probe::{self as probe, OpenCall, Topics, calls, clock, guard, wants};
-use wavescope_rocm_api::{self as api, ApiFunction, FUNCTIONS, Hook, RawTable, Table};
+use wavescope_rocm_api::{ApiFunction, FUNCTIONS, Hook, RawTable, Table};
 use wavescope_trace::{FunctionId, Role};
 
-use crate::{hip, hsa};
+use crate::{hip, hsa, routes};
 
 /// The topics for which the GPU's work has to be followed.
 pub const GPU_WORK: Topics = Topics::KERNEL.with(Topics::COPY).with(Topics::MEMORY);
@@ -96,7 +96,7 @@ fn choose() {
             Table::RoctxCore | Table::RoctxControl | Table::RoctxName => true,
             table => table.is_hsa() && hsa::is_followed(function),
         };
-        api::set_enabled(function, is_followed || wants(describe(function).topics));
+        routes::set(function, is_followed || wants(describe(function).topics));
     }
 }
 
@@ -142,7 +142,6 @@ pub unsafe fn trace_plainly(table: &RawTable) {
         }
     }
 
-    follow_topics();
     // SAFETY: as the caller promises.
-    unsafe { api::wrap::<Plain>(table) };
+    unsafe { routes::wrap::<Plain>(table) };
 }

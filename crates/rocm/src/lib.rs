@@ -4,6 +4,7 @@
 //! - `hip` watches HIP's calls, and says on each thread what the current call is for.
 //! - `hsa` sees every queue, packet, copy and code object, HIP's included.
 //! - `work` joins the two: it gives each packet and copy its origin, and waits for its times.
+//! - [`observer`] shows the same hooks, with all their detail, to one of AMD's tool interfaces.
 //!
 //! No lock of ours is held while a subscriber runs, or while another lock of ours is taken.
 
@@ -14,7 +15,10 @@ mod functions;
 mod hip;
 mod hsa;
 mod memory;
+pub mod observer;
+mod roctracer;
 mod roctx;
+mod routes;
 mod work;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -48,6 +48,11 @@ pub fn is_inside() -> bool {
     THREAD.with(|thread| thread.is_inside.get())
 }
 
+#[inline]
+pub fn set_inside(is_inside: bool) {
+    THREAD.with(|thread| thread.is_inside.set(is_inside));
+}
+
 /// Whether HIP hands work to HSA during the call that asks for it, as it does unless told not to.
 pub fn queues_on_calling_thread() -> bool {
     static IS_DIRECT: LazyLock<bool> = LazyLock::new(|| {
@@ -76,6 +81,13 @@ pub fn enter(function: &'static ApiFunction, args: Option<Args>) -> bool {
 /// `status` is `None` where HIP does not tell it.
 #[inline]
 pub fn leave(status: Option<i32>) {
+    finish(status);
+    set_inside(false);
+}
+
+/// Reports the end of the call, and leaves the thread inside it.
+#[inline]
+pub fn finish(status: Option<i32>) {
     THREAD.with(|thread| {
         if let Some(call) = thread.call.take() {
             crate::hook(|| {
@@ -86,7 +98,6 @@ pub fn leave(status: Option<i32>) {
                 call.leave(now, status);
             });
         }
-        thread.is_inside.set(false);
     });
 }
 
@@ -260,6 +271,6 @@ fn allocated(action: &Action, args: Args) -> Option<()> {
 pub fn unseen<T>(ours: impl FnOnce() -> T) -> T {
     let was_inside = THREAD.with(|thread| thread.is_inside.replace(true));
     let result = ours();
-    THREAD.with(|thread| thread.is_inside.set(was_inside));
+    set_inside(was_inside);
     result
 }

@@ -9,7 +9,7 @@ use std::ffi::{c_int, c_void};
 use wavescope_probe::libraries::Library;
 use wavescope_rocm_api::{self as api, ApiFunction, TRACER_ARGS_OFFSET};
 
-use super::{Ids, call};
+use super::{Ids, call, observed};
 use crate::args::Args;
 
 type Register = unsafe extern "C" fn(u32, *const (), *const ApiFunction) -> c_int;
@@ -73,9 +73,9 @@ unsafe extern "C" fn api_callback(
     // SAFETY: this is the memory that the activity callback supplied, with the arguments in it.
     unsafe {
         if (*data)[PHASE] != 0 {
-            call::leave(None);
+            observed::leave();
         } else if api::is_enabled(function) {
-            call::enter(
+            observed::enter(
                 function,
                 Some(Args::from_callback(
                     data.cast::<u8>().add(TRACER_ARGS_OFFSET),

@@ -8,7 +8,8 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
-use wavescope_probe::libraries;
+use wavescope_probe::libraries::{self, Library};
+use wavescope_rocm_api as api;
 use wavescope_trace::DeviceId;
 
 use crate::devices;
@@ -23,6 +24,20 @@ struct Hip {
     is_capturing: extern "C" fn(u64, &mut c_int) -> c_int,
 }
 
+/// Where there is a table, this goes past it, and so past any other tool that has wrapped it.
+///
+/// # Safety
+/// `F` is the function's pointer type.
+unsafe fn function<F: Copy>(library: &Library, name: &CStr) -> Option<F> {
+    let original = api::find(name.to_str().ok()?).and_then(api::original);
+    // SAFETY: as the caller promises.
+    unsafe {
+        original
+            .map(|address| std::mem::transmute_copy(&address))
+            .or_else(|| library.function(name))
+    }
+}
+
 fn hip() -> Option<&'static Hip> {
     static HIP: OnceLock<Option<Hip>> = OnceLock::new();
     let find = || {
@@ -30,12 +45,12 @@ fn hip() -> Option<&'static Hip> {
         // SAFETY: these are the functions' signatures. HIP checks the handles that it is given.
         unsafe {
             Some(Hip {
-                device_count: library.function(c"hipGetDeviceCount")?,
-                current_device: library.function(c"hipGetDevice")?,
-                pci_address: library.function(c"hipDeviceGetPCIBusId")?,
-                peek_at_last_error: library.function(c"hipPeekAtLastError")?,
-                is_capturing: library.function(c"hipStreamIsCapturing")?,
-                version: library.function(c"hipRuntimeGetVersion")?,
+                device_count: function(&library, c"hipGetDeviceCount")?,
+                current_device: function(&library, c"hipGetDevice")?,
+                pci_address: function(&library, c"hipDeviceGetPCIBusId")?,
+                peek_at_last_error: function(&library, c"hipPeekAtLastError")?,
+                is_capturing: function(&library, c"hipStreamIsCapturing")?,
+                version: function(&library, c"hipRuntimeGetVersion")?,
             })
         }
     };

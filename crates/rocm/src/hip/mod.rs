@@ -7,9 +7,11 @@
 //! | up to 5.3 | `legacy` |
 
 mod call;
+pub mod chain;
 mod describe;
 mod legacy;
 mod library;
+mod observed;
 mod plan;
 pub mod table;
 mod tracer;
@@ -22,6 +24,7 @@ use wavescope_probe::{Topics, emit, wants};
 use wavescope_rocm_api::ApiFunction;
 use wavescope_trace::{DeviceId, Runtime};
 
+pub use call::is_inside;
 pub use plan::{is_followed, role};
 
 use crate::{devices, functions};

@@ -7,7 +7,7 @@ use wavescope_rocm_api::{ApiFunction, Hook, RawTable, Table};
 
 use super::call;
 use crate::args::Args;
-use crate::{entry, functions};
+use crate::{entry, functions, routes};
 
 /// Set once the table is hooked. A callback that was registered earlier then stays silent.
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
@@ -20,9 +20,8 @@ pub fn is_hooked() -> bool {
 /// # Safety
 /// The table's entries are HIP's functions.
 pub unsafe fn attach(table: &RawTable) {
-    functions::follow_topics();
     // SAFETY: as the caller promises.
-    unsafe { wavescope_rocm_api::wrap::<TableHook>(table) };
+    unsafe { routes::wrap::<TableHook>(table) };
     if table.table() == Table::HipRuntime && !IS_HOOKED.swap(true, Relaxed) {
         super::ATTACHED.call_once(|| ());
         super::announce(libraries::find(super::LIBRARY).first(), entry::HAND_OFF);

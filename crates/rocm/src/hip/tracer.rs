@@ -9,15 +9,19 @@ use std::sync::OnceLock;
 use wavescope_probe::libraries::Library;
 use wavescope_rocm_api::{self as api, ApiFunction, TRACER_ARGS_OFFSET};
 
-use super::{Ids, call, plan, table};
+use super::{Ids, call, chain, observed, plan, table};
 use crate::args::Args;
+use crate::observer::Interest;
+use crate::routes;
 
-const API_DOMAIN: u32 = 3;
-const TRACE: c_int = 0;
-const SKIP: c_int = -1;
+pub const API_DOMAIN: u32 = 3;
+pub const TRACE: c_int = 0;
+pub const SKIP: c_int = -1;
 
-type Callback = unsafe extern "C" fn(u32, u32, *mut u8) -> c_int;
-type Phase = unsafe extern "C" fn(u32, *mut u8);
+pub type Callback = unsafe extern "C" fn(u32, u32, *mut u8) -> c_int;
+pub type Phase = unsafe extern "C" fn(u32, *mut u8);
+/// The enter function and the exit function.
+pub type Phases = [Option<Phase>; 2];
 
 struct Tracer {
     functions: Vec<Option<&'static ApiFunction>>,
@@ -30,8 +34,7 @@ static TRACER: OnceLock<Tracer> = OnceLock::new();
 /// False if this HIP has no such callback, or lays out its data in a way that we do not know.
 pub fn attach(library: &Library, ids: &Ids) -> bool {
     // SAFETY: this is the function's signature.
-    let register =
-        unsafe { library.function::<extern "C" fn(Callback)>(c"hipRegisterTracerCallback") };
+    let register = unsafe { library.function::<chain::Register>(c"hipRegisterTracerCallback") };
     let phases_offset = ids
         .functions
         .len()
@@ -44,7 +47,7 @@ pub fn attach(library: &Library, ids: &Ids) -> bool {
         functions: ids.functions.clone(),
         phases_offset,
     });
-    register(callback);
+    chain::register_ours(register);
     true
 }
 
@@ -54,7 +57,14 @@ fn function(id: u32) -> Option<(&'static Tracer, &'static ApiFunction)> {
     Some((tracer, (*tracer.functions.get(id as usize)?)?))
 }
 
-unsafe extern "C" fn callback(domain: u32, id: u32, data: *mut u8) -> c_int {
+/// Where a call's data has its two functions.
+pub fn phases(data: *mut u8) -> Option<*mut Phases> {
+    Some(data.wrapping_add(TRACER.get()?.phases_offset).cast())
+}
+
+/// # Safety
+/// The arguments are HIP's.
+pub unsafe extern "C" fn callback(domain: u32, id: u32, data: *mut u8) -> c_int {
     let Some((tracer, function)) = function(id).filter(|_| domain == API_DOMAIN) else {
         return SKIP;
     };
@@ -62,31 +72,42 @@ unsafe extern "C" fn callback(domain: u32, id: u32, data: *mut u8) -> c_int {
         return SKIP;
     }
     // HIP copies the arguments out only for an enter function, so most calls do without one.
-    let needs_args = plan::needs_args(function);
-    if !needs_args && !call::enter(function, None) {
-        return SKIP;
-    }
-    let phases: [Option<Phase>; 2] = [needs_args.then_some(enter), Some(exit)];
+    let phases: Phases = match (routes::interest(function), plan::needs_args(function)) {
+        (Interest::None, true) => [Some(enter::<false>), Some(exit)],
+        (Interest::None, false) if call::enter(function, None) => [None, Some(exit)],
+        (Interest::None, false) => return SKIP,
+        (Interest::Times, false) => {
+            observed::enter(function, None);
+            [None, Some(exit_observed)]
+        }
+        _ => [Some(enter::<true>), Some(exit_observed)],
+    };
     // SAFETY: in this version the data has the correlation id first, and the two functions here.
     unsafe {
         data.cast::<u64>().write(0);
         data.add(tracer.phases_offset)
-            .cast::<[Option<Phase>; 2]>()
+            .cast::<Phases>()
             .write(phases);
     }
     TRACE
 }
 
-unsafe extern "C" fn enter(id: u32, data: *mut u8) {
+unsafe extern "C" fn enter<const IS_OBSERVED: bool>(id: u32, data: *mut u8) {
     if let Some((_, function)) = function(id) {
         // SAFETY: HIP has filled in this function's arguments, which stay until it returns.
-        call::enter(
-            function,
-            Some(unsafe { Args::from_callback(data.add(TRACER_ARGS_OFFSET)) }),
-        );
+        let args = Some(unsafe { Args::from_callback(data.add(TRACER_ARGS_OFFSET)) });
+        if IS_OBSERVED {
+            observed::enter(function, args);
+        } else {
+            call::enter(function, args);
+        }
     }
 }
 
 unsafe extern "C" fn exit(_: u32, _: *mut u8) {
     call::leave(None);
+}
+
+unsafe extern "C" fn exit_observed(_: u32, _: *mut u8) {
+    observed::leave();
 }

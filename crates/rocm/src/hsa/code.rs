@@ -12,6 +12,7 @@ use wavescope_trace::{
 
 use super::loader::{self, LoadedKernel, LoadedObject};
 use crate::devices;
+use crate::observer::{self, KernelDetails, Placement};
 use crate::work::blit::Blit;
 use crate::work::flights;
 
@@ -31,7 +32,10 @@ pub struct KernelAddress(pub u64);
 #[derive(Clone)]
 struct Object {
     id: CodeObjectId,
+    /// Their ids are consecutive.
     kernels: Vec<(KernelAddress, SymbolId)>,
+    /// Whether the observer knows of it.
+    is_observed: bool,
     /// The program may still launch its kernels after that, from its last destructors.
     is_announced_gone: bool,
 }
@@ -58,9 +62,15 @@ pub fn loaded(executable: u64) {
         );
     };
     for object in objects {
-        let (record, symbols) = describe(object);
+        static NEXT_OBJECT: AtomicU32 = AtomicU32::new(1);
+        static NEXT_SYMBOL: AtomicU32 = AtomicU32::new(1);
+        let id = CodeObjectId(NEXT_OBJECT.fetch_add(1, Relaxed));
+        let first_symbol = SymbolId(NEXT_SYMBOL.fetch_add(object.kernels.len() as u32, Relaxed));
+        let description = describe(object, id, first_symbol);
+        let symbols = &description.symbols;
         let mut code = lock(&CODE);
-        for symbol in &symbols {
+        let is_observed = observer::engaged().is_some();
+        for symbol in symbols {
             let info = KernelInfo {
                 id: symbol.id,
                 internal: symbol.internal,
@@ -76,30 +86,79 @@ pub fn loaded(executable: u64) {
             .entry(executable)
             .or_default()
             .push(Object {
-                id: record.id,
+                id,
                 kernels,
+                is_observed,
                 is_announced_gone: false,
             });
         drop(code);
-        emit::definition(record);
-        symbols.into_iter().for_each(emit::definition);
+        emit::definition(description.record.clone());
+        symbols.iter().cloned().for_each(emit::definition);
+        if is_observed {
+            description.show_observer();
+        }
     }
 }
 
-fn describe(object: LoadedObject) -> (CodeObject, Vec<Symbol>) {
-    static NEXT_OBJECT: AtomicU32 = AtomicU32::new(1);
-    static NEXT_SYMBOL: AtomicU32 = AtomicU32::new(1);
-    let (id, device) = (
-        CodeObjectId(NEXT_OBJECT.fetch_add(1, Relaxed)),
-        devices::of_agent(object.agent),
-    );
+/// Announces the executables that were frozen before HSA was hooked.
+pub fn adopt_all() {
+    let mut executables = loader::executables();
+    executables.retain(|executable| !lock(&CODE).executables.contains_key(executable));
+    executables.into_iter().for_each(loaded);
+}
+
+/// Tells an observer that has just engaged of what is already loaded.
+pub fn show_observer() {
+    let mut missed = Vec::new();
+    for (&executable, objects) in &mut lock(&CODE).executables {
+        for (position, object) in objects.iter_mut().enumerate() {
+            if !std::mem::replace(&mut object.is_observed, true) {
+                let first_symbol = object.kernels.first().map_or(SymbolId(0), |&(_, id)| id);
+                missed.push((object.id, first_symbol, executable, position));
+            }
+        }
+    }
+    missed.sort_unstable_by_key(|&(id, ..)| id);
+    for (id, first_symbol, executable, position) in missed {
+        if let Some(object) = loader::describe(executable)
+            .into_iter()
+            .flatten()
+            .nth(position)
+        {
+            describe(object, id, first_symbol).show_observer();
+        }
+    }
+}
+
+struct Description {
+    record: CodeObject,
+    placement: Placement,
+    symbols: Vec<Symbol>,
+    details: Vec<KernelDetails>,
+}
+
+impl Description {
+    fn show_observer(&self) {
+        if let Some(observer) = observer::engaged() {
+            observer.code_loaded(observer::CodeObject {
+                record: &self.record,
+                placement: self.placement,
+                symbols: &self.symbols,
+                details: &self.details,
+            });
+        }
+    }
+}
+
+fn describe(object: LoadedObject, id: CodeObjectId, first_symbol: SymbolId) -> Description {
+    let device = devices::of_agent(object.agent);
     let architecture = device.and_then(devices::architecture).unwrap_or_default();
-    let symbol = |kernel: LoadedKernel| {
+    let symbol = |(kernel, number): (LoadedKernel, u32)| {
         let registers = kernel
             .descriptor
             .and_then(|bytes| descriptor::decode(&architecture, &bytes));
         Symbol {
-            id: SymbolId(NEXT_SYMBOL.fetch_add(1, Relaxed)),
+            id: SymbolId(number),
             code_object: Some(id),
             internal: kernel.name.as_bytes().starts_with(b"__amd_rocclr_"),
             name: kernel.name,
@@ -113,19 +172,24 @@ fn describe(object: LoadedObject) -> (CodeObject, Vec<Symbol>) {
             scratch_bytes: kernel.scratch_bytes,
         }
     };
-    let symbols = object.kernels.into_iter().map(symbol).collect();
-    let (uri, address, bytes) = (object.uri, Address(object.address), object.bytes);
-    (
-        CodeObject {
+    Description {
+        record: CodeObject {
             id,
             device,
-            uri,
-            address,
-            bytes,
+            uri: object.uri,
+            address: Address(object.address),
+            bytes: object.bytes,
             time: clock::now(),
         },
-        symbols,
-    )
+        placement: object.placement,
+        details: object.kernels.iter().map(LoadedKernel::details).collect(),
+        symbols: object
+            .kernels
+            .into_iter()
+            .zip(first_symbol.0..)
+            .map(symbol)
+            .collect(),
+    }
 }
 
 /// An executable is about to be destroyed. Its finished kernels are reported first.
@@ -157,6 +221,9 @@ pub fn announce_all_unloaded() {
 
 /// The object goes first, so that a tool can flush while its symbols still have names.
 fn announce_unload(object: &Object) {
+    if let Some(observer) = observer::engaged() {
+        observer.code_unloading(object.id);
+    }
     emit::definition(CodeObjectUnload {
         id: object.id,
         time: clock::now(),

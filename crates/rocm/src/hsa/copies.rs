@@ -6,8 +6,9 @@ use wavescope_probe::{Topics, clock, wants};
 use wavescope_rocm_api::RawTable;
 use wavescope_trace::{Span, Timing};
 
-use super::runtime::{Agent, SUCCESS, Signal, Status, real};
+use super::runtime::{self, Agent, PointerKind, SUCCESS, Signal, Status, real};
 use crate::args::pointee;
+use crate::observer::{self, AsyncCopy};
 use crate::work::flights::{self, Flight};
 use crate::work::origin::{Origin, Site};
 use crate::work::transfer::{Piece, Transfer};
@@ -52,24 +53,34 @@ pub fn follow(form: Form, args: [u64; 10], call: &mut dyn FnMut() -> u64) -> u64
     match form {
         Form::Linear => {
             let [destination, to, source, from, bytes, _, _, signal, ..] = args;
-            queued(&[from, to], Signal(signal), call, || {
-                Piece::copy(source, destination, Some(bytes))
-            })
+            let extent = Extent {
+                source,
+                destination,
+                bytes: Some(bytes),
+            };
+            queued(&[from, to], Signal(signal), extent, call)
         }
         Form::Rectangle => {
             let [destination, to, source, from, range, agent, _, _, _, signal] = args;
-            queued(&[agent], Signal(signal), call, || {
-                // SAFETY: HSA has accepted these pointers, and the call has not returned.
-                let (source, destination, range) = unsafe {
-                    (
-                        corner(source, from),
-                        corner(destination, to),
-                        pointee::<[u32; 3]>(range),
-                    )
-                };
-                let bytes = range.map(|range| range.into_iter().map(u64::from).product());
-                Piece::copy(source.unwrap_or(0), destination.unwrap_or(0), bytes)
-            })
+            // SAFETY: HSA is about to read the same, unless they are null.
+            let (source, destination, range) = unsafe {
+                (
+                    corner(source, from),
+                    corner(destination, to),
+                    pointee::<[u32; 3]>(range),
+                )
+            };
+            let extent = Extent {
+                source: source.unwrap_or(0),
+                destination: destination.unwrap_or(0),
+                bytes: range.and_then(|range| {
+                    range
+                        .into_iter()
+                        .map(u64::from)
+                        .try_fold(1, u64::checked_mul)
+                }),
+            };
+            queued(&[agent], Signal(signal), extent, call)
         }
         Form::Blocking => blocking(call, || Piece::copy(args[1], args[0], Some(args[2]))),
         Form::Fill => blocking(call, || Piece::fill(args[0], args[2].checked_mul(4))),
@@ -85,16 +96,41 @@ unsafe fn corner(pitched: u64, offset: u64) -> Option<u64> {
     let ([base, pitch, slice], offset) =
         unsafe { (pointee::<[u64; 3]>(pitched)?, pointee::<[u32; 3]>(offset)?) };
     let [x, y, z] = offset.map(u64::from);
-    Some(base + x + y * pitch + z * slice)
+    let offsets = [x, y.checked_mul(pitch)?, z.checked_mul(slice)?];
+    offsets.into_iter().try_fold(base, u64::checked_add)
+}
+
+/// What a queued copy moves.
+#[derive(Clone, Copy)]
+struct Extent {
+    source: u64,
+    destination: u64,
+    bytes: Option<u64>,
+}
+
+impl Extent {
+    /// HIP may name one GPU for both ends, so each end is placed by its memory.
+    fn for_observer(self) -> AsyncCopy {
+        let node = |address| match runtime::pointer(address) {
+            PointerKind::Owned(agent) => agent.node(),
+            _ => runtime::agents()
+                .into_iter()
+                .find(|agent| !agent.is_gpu())?
+                .node(),
+        };
+        AsyncCopy {
+            source: self.source,
+            source_node: node(self.source),
+            destination: self.destination,
+            destination_node: node(self.destination),
+            bytes: self.bytes.unwrap_or(0),
+        }
+    }
 }
 
 /// A copy that a device does later. Its signal stays the program's, and we read its times there.
-fn queued(
-    agents: &[u64],
-    signal: Signal,
-    call: &mut dyn FnMut() -> u64,
-    piece: impl FnOnce() -> Piece,
-) -> u64 {
+fn queued(agents: &[u64], signal: Signal, extent: Extent, call: &mut dyn FnMut() -> u64) -> u64 {
+    let watcher = hook(|| observer::engaged()?.copying(extent.for_observer())).flatten();
     let watch = hook(|| {
         if !IS_TIMING.load(Relaxed) {
             // SAFETY: the function takes no pointers.
@@ -117,15 +153,15 @@ fn queued(
                 },
                 true,
             );
-            let transfer = (result as u32 == SUCCESS)
-                .then(|| origin.transfer(&mut work, piece))
-                .flatten();
-            watch.follow(transfer.map(|transfer| Flight {
+            let piece = || Piece::copy(extent.source, extent.destination, extent.bytes);
+            let flight = (result as u32 == SUCCESS).then(|| Flight {
                 agent: None,
                 queued: origin.time,
                 kernel: None,
-                transfer: Some(transfer),
-            }));
+                transfer: origin.transfer(&mut work, piece),
+                watcher,
+            });
+            watch.follow(flight.filter(|flight| !flight.is_empty()));
         });
     }
     result

@@ -6,6 +6,7 @@ use wavescope_trace::Kernel;
 use super::code::{self, KernelAddress};
 use super::queues::Queue;
 use super::runtime::Signal;
+use crate::observer::{self, Dispatch};
 use crate::work::flights::{self, Flight};
 use crate::work::origin::{Origin, Site};
 
@@ -74,7 +75,13 @@ pub unsafe extern "C" fn intercept(
         unsafe { (std::slice::from_raw_parts(packets, count as usize), &*queue) };
     // SAFETY: `write` copies the packets that it is given.
     let send = |packets: &[Packet]| unsafe { write(packets.as_ptr(), packets.len() as u64) };
-    let rewrite = |packet: &Packet, slot| match crate::hook(|| observe(queue, packet, slot)) {
+    // Behind another tool, the packets are all that it has made of the one in the first slot.
+    let shared = queue
+        .is_foreign
+        .then(|| crate::hook(|| queue.take_origin(first_slot)).flatten());
+    let origin = |slot| shared.clone().unwrap_or_else(|| queue.take_origin(slot));
+    let rewrite = |packet: &Packet, slot| match crate::hook(|| observe(queue, packet, origin(slot)))
+    {
         // Never from a handler on the host: later packets would overtake it.
         Some(Rewrite::WithSignal(completion)) => (
             [
@@ -103,8 +110,7 @@ pub unsafe extern "C" fn intercept(
     );
 }
 
-fn observe(queue: &Queue, packet: &Packet, slot: u64) -> Rewrite {
-    let origin = queue.take_origin(slot);
+fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
     if packet.header & TYPE != DISPATCH || !wants(Topics::KERNEL | Topics::COPY) {
         return Rewrite::Unchanged;
     }
@@ -125,6 +131,19 @@ fn observe(queue: &Queue, packet: &Packet, slot: u64) -> Rewrite {
         origin.assign_node(&mut work, symbol);
     }
     let threads = [0, 1, 2].map(|axis| u32::from(packet.workgroup[axis]));
+    let watcher = observer::engaged().and_then(|observer| {
+        observer.dispatching(Dispatch {
+            thread: work.thread,
+            cause: origin.cause.as_deref().cloned(),
+            node: queue.agent.node(),
+            queue: queue.id,
+            symbol,
+            workgroup: threads,
+            grid: packet.grid,
+            private_bytes: packet.private_bytes,
+            group_bytes: packet.group_bytes,
+        })
+    });
     let record = Kernel {
         work,
         symbol,
@@ -139,8 +158,9 @@ fn observe(queue: &Queue, packet: &Packet, slot: u64) -> Rewrite {
         queued: origin.time,
         kernel: emit::queued(Topics::KERNEL, record),
         transfer,
+        watcher,
     };
-    if flight.kernel.is_none() && flight.transfer.is_none() {
+    if flight.is_empty() {
         return Rewrite::Unchanged;
     }
     // SAFETY: the packet's signal, if it has one, exists until the packet completes.

@@ -4,13 +4,15 @@ use std::ffi::c_void;
 
 use wavescope_trace::Text;
 
-use super::runtime::{Agent, Status, VisitIn, ask, gather_in, list, real};
+use super::runtime::{Agent, Status, Visit, VisitIn, ask, gather, gather_in, list, real};
+use crate::observer::{KernelDetails, Placement, Storage};
 
 pub struct LoadedObject {
     pub agent: Agent,
     pub uri: Text,
     pub address: u64,
     pub bytes: u64,
+    pub placement: Placement,
     /// In order of address.
     pub kernels: Vec<LoadedKernel>,
 }
@@ -21,11 +23,25 @@ pub struct LoadedKernel {
     pub address: u64,
     pub descriptor: Option<[u8; 64]>,
     pub argument_bytes: Option<u32>,
+    argument_alignment: u32,
     pub shared_bytes: u32,
     pub scratch_bytes: u32,
 }
 
-/// Version 1.01 of the loader extension's table.
+impl LoadedKernel {
+    pub fn details(&self) -> KernelDetails {
+        /// The descriptor's word that leads to the code.
+        const ENTRY: usize = 2;
+        KernelDetails {
+            argument_alignment: self.argument_alignment,
+            entry_offset: self
+                .descriptor
+                .map_or(0, |bytes| i64::from_le_bytes(bytes.as_chunks().0[ENTRY])),
+        }
+    }
+}
+
+/// Version 1.03 of the loader extension's table. An older runtime leaves the end of it empty.
 #[derive(Default)]
 #[repr(C)]
 struct Extension {
@@ -33,15 +49,22 @@ struct Extension {
     unused: [usize; 2],
     iterate_objects: Option<unsafe extern "C" fn(u64, VisitIn, *mut c_void) -> Status>,
     object_info: Option<unsafe extern "C" fn(u64, u32, *mut c_void) -> Status>,
+    create_reader: usize,
+    iterate_executables: Option<unsafe extern "C" fn(Visit, *mut c_void) -> Status>,
+}
+
+/// The handles of all executables.
+pub fn executables() -> Vec<u64> {
+    let iterate = Extension::get().and_then(|extension| extension.iterate_executables);
+    // SAFETY: the callback and its data belong together.
+    iterate.map_or(Vec::new(), |iterate| {
+        list(|data| unsafe { iterate(gather, data) })
+    })
 }
 
 /// Describes a frozen executable; `None` if the runtime has no loader extension.
 pub fn describe(executable: u64) -> Option<Vec<LoadedObject>> {
-    const LOADER: u16 = 0x201;
-    // SAFETY: HSA writes no more than the size that it is given.
-    let extension = ask(Extension::default(), |table| unsafe {
-        real::hsa_system_get_major_extension_table(LOADER, 1, size_of::<Extension>(), table)
-    })?;
+    let extension = Extension::get()?;
     let iterate = extension.iterate_objects?;
     // SAFETY: the executable exists, and the callback and its data belong together.
     let (handles, symbols) = unsafe {
@@ -66,8 +89,21 @@ pub fn describe(executable: u64) -> Option<Vec<LoadedObject>> {
 }
 
 impl Extension {
+    fn get() -> Option<Self> {
+        const LOADER: u16 = 0x201;
+        // SAFETY: HSA writes no more than the size that it is given.
+        ask(Self::default(), |table| unsafe {
+            real::hsa_system_get_major_extension_table(LOADER, 1, size_of::<Self>(), table)
+        })
+    }
+
     fn object(&self, handle: u64) -> Option<LoadedObject> {
         const AGENT: u32 = 3;
+        const STORAGE: u32 = 4;
+        const MEMORY_BASE: u32 = 5;
+        const MEMORY_SIZE: u32 = 6;
+        const FILE: u32 = 7;
+        const DELTA: u32 = 8;
         const BASE: u32 = 9;
         const SIZE: u32 = 10;
         const URI_LENGTH: u32 = 11;
@@ -76,9 +112,27 @@ impl Extension {
         // SAFETY: each of the attributes is read with room for it.
         let get = |attribute, value| unsafe { info(handle, attribute, value) };
         let number = |attribute| ask(0u64, |value| get(attribute, value));
+        let or_zero = |attribute| number(attribute).unwrap_or(0);
+        let agent = Agent(or_zero(AGENT));
+        let storage = match or_zero(STORAGE) {
+            1 => Storage::File {
+                descriptor: or_zero(FILE) as i32,
+            },
+            2 => Storage::Memory {
+                address: or_zero(MEMORY_BASE),
+                bytes: or_zero(MEMORY_SIZE),
+            },
+            _ => Storage::Unknown,
+        };
         Some(LoadedObject {
-            agent: Agent(number(AGENT).unwrap_or(0)),
-            uri: text(number(URI_LENGTH).unwrap_or(0), |value| get(URI, value))[..].into(),
+            agent,
+            placement: Placement {
+                hsa_agent: agent.0,
+                node: agent.node(),
+                delta: or_zero(DELTA) as i64,
+                storage,
+            },
+            uri: text(or_zero(URI_LENGTH), |value| get(URI, value))[..].into(),
             address: number(BASE)?,
             bytes: number(SIZE)?,
             kernels: Vec::new(),
@@ -110,6 +164,7 @@ fn kernel(symbol: u64) -> Option<LoadedKernel> {
     const NAME_LENGTH: u32 = 1;
     const NAME: u32 = 2;
     const ARGUMENT_BYTES: u32 = 11;
+    const ARGUMENT_ALIGNMENT: u32 = 12;
     const SHARED_BYTES: u32 = 13;
     const SCRATCH_BYTES: u32 = 14;
     const DESCRIPTOR_ADDRESS: u32 = 22;
@@ -126,6 +181,7 @@ fn kernel(symbol: u64) -> Option<LoadedKernel> {
         address: number(DESCRIPTOR_ADDRESS)?,
         descriptor: None,
         argument_bytes: number(ARGUMENT_BYTES).map(|bytes| bytes as u32),
+        argument_alignment: number(ARGUMENT_ALIGNMENT).unwrap_or(0) as u32,
         shared_bytes: number(SHARED_BYTES)? as u32,
         scratch_bytes: number(SCRATCH_BYTES)? as u32,
     })

@@ -5,7 +5,7 @@ pub mod code;
 mod copies;
 mod dispatch;
 mod loader;
-mod queues;
+pub mod queues;
 pub mod runtime;
 
 use std::ffi::c_void;
@@ -20,10 +20,16 @@ use wavescope_trace::Runtime;
 pub use calls::{is_followed, role};
 
 use crate::work::flights;
-use crate::{IS_FORKED, devices, entry, functions, hip, memory, roctx};
+use crate::{IS_FORKED, devices, entry, hip, memory, roctx, routes};
+
+pub const LIBRARY: &str = "libhsa-runtime64";
 
 /// From the hand-over of the table until HSA shuts down, which resets the table.
 static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
+
+pub fn is_attached() -> bool {
+    IS_ATTACHED.load(Relaxed)
+}
 
 /// Hooks an HSA that is starting. Doing it twice is harmless.
 ///
@@ -36,7 +42,7 @@ pub unsafe fn attach(root: *mut c_void, way_in: &str) {
     // SAFETY: as the caller promises.
     let tables = unsafe { tables(root) };
     tables.iter().for_each(runtime::save);
-    let library = libraries::find("libhsa-runtime64").into_iter().next();
+    let library = libraries::find(LIBRARY).into_iter().next();
     let path = library
         .map(|library| library.path.as_bytes().into())
         .unwrap_or_default();
@@ -48,12 +54,11 @@ pub unsafe fn attach(root: *mut c_void, way_in: &str) {
     devices::discover();
     watch_process();
 
-    functions::follow_topics();
     for table in &tables {
         queues::replace_functions(table);
         copies::replace_functions(table);
         // SAFETY: the entries are HSA's, or replacements with the same signatures.
-        unsafe { wavescope_rocm_api::wrap::<calls::HsaHook>(table) };
+        unsafe { routes::wrap::<calls::HsaHook>(table) };
     }
     entry::declare_unknown(
         "HSA",

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use foldhash::HashMap;
-use wavescope_probe::{Topics, emit, lock, wants};
+use wavescope_probe::{Topics, emit, lock, may_want};
 use wavescope_rocm_api::RawTable;
 use wavescope_trace::{DeviceId, QueueId};
 
@@ -19,7 +19,7 @@ use super::dispatch;
 use super::runtime::{Agent, QueueHandle, SUCCESS, Status, real};
 use crate::work::origin::Origin;
 use crate::work::{flights, streams};
-use crate::{devices, hook};
+use crate::{devices, hook, observer};
 
 const COOPERATIVE: u32 = 2;
 
@@ -28,13 +28,15 @@ pub struct Queue {
     pub agent: Agent,
     pub device: DeviceId,
     pub is_cooperative: bool,
+    /// Set if another tool made the proxy. We see the packets as that tool has rewritten them.
+    pub is_foreign: bool,
     /// The slots that have been reserved and not yet seen, in order.
     reservations: Mutex<VecDeque<(Range<u64>, Origin)>>,
 }
 
 static QUEUES: LazyLock<Mutex<HashMap<QueueHandle, Arc<Queue>>>> = LazyLock::new(Mutex::default);
 
-fn find(handle: QueueHandle) -> Option<Arc<Queue>> {
+pub fn find(handle: QueueHandle) -> Option<Arc<Queue>> {
     lock(&QUEUES).get(&handle).cloned()
 }
 
@@ -42,6 +44,7 @@ pub fn replace_functions(table: &RawTable) {
     for function in table.table().functions() {
         let ours = match function.name {
             "hsa_queue_create" => create as *const (),
+            "hsa_amd_queue_intercept_create" => create_for_tool as *const (),
             "hsa_queue_destroy" => destroy as *const (),
             "hsa_amd_profiling_set_profiler_enabled" => set_profiler_enabled as *const (),
             _ => continue,
@@ -61,10 +64,7 @@ unsafe extern "C" fn create(
     group: u32,
     out: *mut QueueHandle,
 ) -> Status {
-    let is_wanted = wants(Topics::KERNEL | Topics::COPY) && !out.is_null();
-    let device = hook(|| devices::of_agent(agent))
-        .flatten()
-        .filter(|_| is_wanted);
+    let device = device_to_follow(agent).filter(|_| !out.is_null());
     let proxy = |out| {
         // SAFETY: the arguments are the program's own, and `out` has room for a handle.
         unsafe {
@@ -94,29 +94,81 @@ unsafe extern "C" fn create(
     status
 }
 
+/// A queue cannot be intercepted later, so it is if anyone may come to want its kernels.
+fn device_to_follow(agent: Agent) -> Option<DeviceId> {
+    let is_wanted = may_want(Topics::KERNEL | Topics::COPY) || observer::engaged().is_some();
+    hook(|| devices::of_agent(agent))?.filter(|_| is_wanted)
+}
+
+/// Another tool makes its own proxy in place of calling `create`. The proxy calls its interceptors
+/// from the last registered to the first, so ours is next to the device, and the signals that
+/// the tool reads its times from stay on the kernels.
+#[allow(clippy::too_many_arguments, reason = "the signature is HSA's")]
+unsafe extern "C" fn create_for_tool(
+    agent: Agent,
+    size: u32,
+    kind: u32,
+    on_error: usize,
+    data: usize,
+    private: u32,
+    group: u32,
+    out: *mut QueueHandle,
+) -> Status {
+    // SAFETY: the arguments are the tool's own.
+    let status = unsafe {
+        real::hsa_amd_queue_intercept_create(agent, size, kind, on_error, data, private, group, out)
+    };
+    if let Some(device) = device_to_follow(agent).filter(|_| status == SUCCESS) {
+        // SAFETY: HSA has just stored the handle there.
+        hook(|| {
+            follow(
+                unsafe { out.read() },
+                agent,
+                device,
+                kind == COOPERATIVE,
+                true,
+            )
+        });
+    }
+    status
+}
+
 fn intercept(
     agent: Agent,
     device: DeviceId,
     is_cooperative: bool,
     create_proxy: impl FnOnce(*mut QueueHandle) -> Status,
 ) -> Option<QueueHandle> {
-    static NEXT_ID: AtomicU32 = AtomicU32::new(1);
     /// Taken before any other lock of ours, so that two threads cannot both make a device's proxy.
     static CREATING: Mutex<()> = Mutex::new(());
     let _creating = lock(&CREATING);
     // A device has one cooperative queue, which all who ask for one share. So they share its proxy.
-    let is_shared = |queue: &Queue| is_cooperative && queue.is_cooperative && queue.agent == agent;
+    let is_shared = |queue: &Queue| is_cooperative && queue.is_kept() && queue.agent == agent;
     if let Some((&handle, _)) = lock(&QUEUES).iter().find(|(_, queue)| is_shared(queue)) {
         return Some(handle);
     }
 
     let handle = super::runtime::ask(QueueHandle(0), |out| create_proxy(out.cast()))?;
+    follow(handle, agent, device, is_cooperative, false);
+    Some(handle)
+}
+
+/// Has a new proxy show us its packets.
+fn follow(
+    handle: QueueHandle,
+    agent: Agent,
+    device: DeviceId,
+    is_cooperative: bool,
+    is_foreign: bool,
+) {
+    static NEXT_ID: AtomicU32 = AtomicU32::new(1);
     let id = QueueId(NEXT_ID.fetch_add(1, Relaxed));
     let queue = Arc::new(Queue {
         id,
         agent,
         device,
         is_cooperative,
+        is_foreign,
         reservations: Mutex::default(),
     });
     let data = Arc::as_ptr(&queue).cast();
@@ -126,7 +178,6 @@ fn intercept(
         real::hsa_amd_profiling_set_profiler_enabled(handle, 1);
         real::hsa_amd_queue_intercept_register(handle, dispatch::intercept as *const (), data);
     }
-    Some(handle)
 }
 
 unsafe extern "C" fn destroy(handle: QueueHandle) -> Status {
@@ -134,7 +185,7 @@ unsafe extern "C" fn destroy(handle: QueueHandle) -> Status {
     let queue = hook(|| {
         flights::collect();
         lock(&QUEUES)
-            .extract_if(|&other, queue| other == handle && !queue.is_cooperative)
+            .extract_if(|&other, queue| other == handle && !queue.is_kept())
             .next()
     });
     // Destroying a proxy deletes the queue behind it. A cooperative queue is the device's, which
@@ -186,6 +237,11 @@ pub fn reserving_up_to(handle: QueueHandle, end: u64) {
 }
 
 impl Queue {
+    /// Whether its proxy outlives the program's use of it.
+    fn is_kept(&self) -> bool {
+        self.is_cooperative && !self.is_foreign
+    }
+
     /// Who reserved the slot. Nobody did, as far as we know, if a kernel wrote the packet.
     pub fn take_origin(&self, slot: u64) -> Option<Origin> {
         loop {

@@ -177,6 +177,11 @@ impl Agent {
             .into()
     }
 
+    /// Its number in the driver's topology.
+    pub fn node(self) -> Option<u32> {
+        self.number(AgentInfo::DriverNode)
+    }
+
     pub fn is_gpu(self) -> bool {
         self.number(AgentInfo::DeviceType) == Some(1)
     }

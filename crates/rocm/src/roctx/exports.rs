@@ -1,4 +1,5 @@
-//! The functions behind our `libroctx64.so.4` and `librocprofiler-sdk-roctx.so.1`.
+//! The functions behind our `libroctx64.so.4` and `librocprofiler-sdk-roctx.so.1`. Most are
+//! exported by way of [`tables`](super::tables).
 //!
 //! Each text is null or ends in NUL, and each other pointer is null or valid, as in ROCTx's own
 //! libraries. That is the reason for every `unsafe` here.
@@ -19,7 +20,7 @@ use crate::work::streams::StreamHandle;
 static TRACER: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
 
 #[inline(always)]
-fn tell_tracer(operation: Operation, message: *const c_char, id: u64) {
+pub(super) fn tell_tracer(operation: Operation, message: *const c_char, id: u64) {
     // SAFETY: the pointer is null, or the callback that was registered.
     if let Some(tracer) =
         unsafe { std::mem::transmute::<*mut (), Option<Callback>>(TRACER.load(Acquire)) }
@@ -36,7 +37,7 @@ fn tell_tracer(operation: Operation, message: *const c_char, id: u64) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn wavescope_roctxRegisterTracerCallback(tracer: *mut ()) {
+pub extern "C" fn wavescope_roctxRegisterTracerCallback(tracer: *mut ()) {
     TRACER.store(tracer, Release);
 }
 
@@ -50,54 +51,54 @@ extern "C" fn wavescope_roctx_version_minor() -> u32 {
     1
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wavescope_roctxMarkA(message: *const c_char) {
+#[inline]
+pub unsafe extern "C" fn roctxMarkA(message: *const c_char) {
     tell_tracer(Operation::Mark, message, 0);
     // SAFETY: see the top of the file.
     guard(|| markers::mark(unsafe { bytes(message) }));
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wavescope_roctxRangePushA(message: *const c_char) -> c_int {
+#[inline]
+pub unsafe extern "C" fn roctxRangePushA(message: *const c_char) -> c_int {
     tell_tracer(Operation::Push, message, 0);
     // SAFETY: see the top of the file.
     guard(|| markers::push(unsafe { bytes(message) }) as c_int).unwrap_or(0)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wavescope_roctxRangePop() -> c_int {
+#[inline]
+pub extern "C" fn roctxRangePop() -> c_int {
     let depth = guard(markers::pop).flatten();
     tell_tracer(Operation::Pop, null(), 0);
     depth.map_or(-1, |depth| depth as c_int)
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wavescope_roctxRangeStartA(message: *const c_char) -> u64 {
+#[inline]
+pub unsafe extern "C" fn roctxRangeStartA(message: *const c_char) -> u64 {
     // SAFETY: see the top of the file.
     let id = guard(|| markers::start(unsafe { bytes(message) })).unwrap_or(0);
     tell_tracer(Operation::Start, message, id);
     id
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wavescope_roctxRangeStop(id: u64) {
+#[inline]
+pub extern "C" fn roctxRangeStop(id: u64) {
     guard(|| markers::stop(id));
     tell_tracer(Operation::Stop, null(), id);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wavescope_roctxProfilerPause(_thread: u64) -> c_int {
+#[inline]
+pub extern "C" fn roctxProfilerPause(_thread: u64) -> c_int {
     guard(super::pause_requested);
     0
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wavescope_roctxProfilerResume(_thread: u64) -> c_int {
+#[inline]
+pub extern "C" fn roctxProfilerResume(_thread: u64) -> c_int {
     0
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wavescope_roctxGetThreadId(id: Option<&mut u64>) -> c_int {
+#[inline]
+pub extern "C" fn roctxGetThreadId(id: Option<&mut u64>) -> c_int {
     id.map_or(-1, |id| {
         *id = thread::id().0.into();
         0
@@ -114,26 +115,26 @@ unsafe fn naming(name: *const c_char, apply: impl FnOnce(&[u8])) -> c_int {
     0
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wavescope_roctxNameOsThread(name: *const c_char) -> c_int {
+#[inline]
+pub unsafe extern "C" fn roctxNameOsThread(name: *const c_char) -> c_int {
     // SAFETY: see the top of the file.
     unsafe { naming(name, super::name_thread) }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wavescope_roctxNameHsaAgent(name: *const c_char, agent: u64) -> c_int {
+#[inline]
+pub unsafe extern "C" fn roctxNameHsaAgent(name: *const c_char, agent: u64) -> c_int {
     // SAFETY: see the top of the file.
     unsafe { naming(name, |name| super::name_agent(agent, name)) }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wavescope_roctxNameHipDevice(name: *const c_char, index: c_int) -> c_int {
+#[inline]
+pub unsafe extern "C" fn roctxNameHipDevice(name: *const c_char, index: c_int) -> c_int {
     // SAFETY: see the top of the file.
     unsafe { naming(name, |name| super::name_hip_device(index, name)) }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wavescope_roctxNameHipStream(name: *const c_char, stream: u64) -> c_int {
+#[inline]
+pub unsafe extern "C" fn roctxNameHipStream(name: *const c_char, stream: u64) -> c_int {
     // SAFETY: see the top of the file.
     unsafe { naming(name, |name| super::name_stream(StreamHandle(stream), name)) }
 }

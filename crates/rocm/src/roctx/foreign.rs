@@ -1,16 +1,16 @@
 //! Copies of ROCTx that the program brings. The older library reports to one callback, and the
 //! newer one hands over its tables.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::Mutex;
 
 use wavescope_probe::libraries::{self, Library};
 use wavescope_probe::{MarkerAction, Topics, guard, lock, markers, wants};
 use wavescope_rocm_api::{ApiFunction, Hook, RawTable, Table};
 
-use super::{CALLBACK_DOMAIN, Callback, CallbackData, Operation, bytes};
+use super::{CALLBACK_DOMAIN, Callback, CallbackData, Operation, bytes, exports};
 use crate::args::Args;
-use crate::functions;
+use crate::routes;
 use crate::work::streams::StreamHandle;
 
 const OLDER_LIBRARY: &str = "libroctx64";
@@ -35,8 +35,15 @@ pub fn attach_at(address: usize) {
     }
 }
 
+static ATTACHED: Mutex<Vec<Library>> = Mutex::new(Vec::new());
+
+/// What another tracer is to call to set its callback, if the library's own is ours.
+pub fn setter() -> Option<*mut c_void> {
+    attach_all();
+    (!lock(&ATTACHED).is_empty()).then_some(exports::wavescope_roctxRegisterTracerCallback as _)
+}
+
 fn attach(library: Library) {
-    static ATTACHED: Mutex<Vec<Library>> = Mutex::new(Vec::new());
     // SAFETY: the first is only looked for, and the second has this signature.
     let (ours, register) = unsafe {
         let ours = library.function::<usize>(c"wavescope_roctxMarkA");
@@ -76,7 +83,10 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *const Callback
         .filter(|_| domain == CALLBACK_DOMAIN)
     {
         // SAFETY: the library passes its data, with the program's text or null in it.
-        guard(|| unsafe { report(operation, bytes((*data).message), (*data).id | OLDER_RANGE) });
+        let CallbackData { message, id } = unsafe { data.read() };
+        exports::tell_tracer(operation, message, id);
+        // SAFETY: as above.
+        guard(|| report(operation, unsafe { bytes(message) }, id | OLDER_RANGE));
     }
     0
 }
@@ -86,9 +96,8 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *const Callback
 /// # Safety
 /// The table's entries are that library's functions.
 pub unsafe fn attach_table(table: &RawTable) {
-    functions::follow_topics();
     // SAFETY: as the caller promises.
-    unsafe { wavescope_rocm_api::wrap::<TableHook>(table) };
+    unsafe { routes::wrap::<TableHook>(table) };
 }
 
 struct TableHook;

@@ -2,16 +2,21 @@
 
 mod exports;
 pub mod foreign;
+mod tables;
 
 use std::ffi::{CStr, c_char};
 use std::sync::Once;
 
 use wavescope_probe::{emit, thread};
+use wavescope_rocm_api::Table;
 use wavescope_trace::{DeviceId, Subject};
 
 use crate::hsa::runtime::Agent;
 use crate::work::streams::{self, StreamHandle};
 use crate::{args, devices};
+
+/// The newer library's tables, in the order in which it hands them over.
+pub const TABLES: [Table; 3] = [Table::RoctxCore, Table::RoctxControl, Table::RoctxName];
 
 /// The operations of the older library's callback, and what that is given.
 #[derive(Clone, Copy)]

@@ -21,6 +21,7 @@ use wavescope_trace::{QueueId, Span, Time, Timing};
 
 use super::transfer::Part;
 use crate::hsa::runtime::{Agent, Signal};
+use crate::observer::{self, Watcher};
 
 const BUSY_POLL: Duration = Duration::from_millis(4);
 const IDLE_POLL: Duration = Duration::from_millis(40);
@@ -36,9 +37,15 @@ pub struct Flight {
     pub queued: Time,
     pub kernel: Option<Pending>,
     pub transfer: Option<Part>,
+    pub watcher: Option<Watcher>,
 }
 
 impl Flight {
+    /// Whether nobody wants to hear of it.
+    pub fn is_empty(&self) -> bool {
+        self.kernel.is_none() && self.transfer.is_none() && self.watcher.is_none()
+    }
+
     fn report(self, times: Option<Span>, timing: Timing) {
         let (span, timing) = match times {
             Some(span) => (span, timing),
@@ -52,6 +59,9 @@ impl Flight {
         }
         if let Some(part) = self.transfer {
             part.finish(span, timing);
+        }
+        if let Some(watcher) = self.watcher {
+            watcher(span);
         }
     }
 }
@@ -113,13 +123,12 @@ thread_local! {
 pub unsafe fn follow_dispatch(queue: QueueId, signal: Signal, flight: Flight) -> Option<Signal> {
     start_polling();
     let mut state = lock(&STATE);
+    let is_free = signal != Signal::NONE && !state.loans.contains_key(&signal);
+    // Programs count down from 1, and AMD's SDK from 0.
     // SAFETY: as the caller promises.
-    if signal != Signal::NONE
-        && !state.loans.contains_key(&signal)
-        && unsafe { signal.value() } == 1
-    {
+    if let Some(value @ (0 | 1)) = is_free.then(|| unsafe { signal.value() }) {
         UNREPORTED.fetch_add(1, Relaxed);
-        state.borrow(signal, 1).flights.push(flight);
+        state.borrow(signal, value).flights.push(flight);
         return None;
     }
     let Some(own) = state.spare.pop().or_else(Signal::create) else {
@@ -181,7 +190,7 @@ impl State {
         let new = || Loan {
             flights: Vec::new(),
             value,
-            is_shared: value != 1,
+            is_shared: value > 1,
             expected: 0,
             early: None,
         };
@@ -236,7 +245,13 @@ impl State {
             }
         }
         let is_done = |signal, loan: &Loan| {
-            loan.expected == 0 && value(signal) < if thorough { loan.value } else { 1 }
+            loan.expected == 0
+                && value(signal)
+                    < if thorough {
+                        loan.value
+                    } else {
+                        loan.value.min(1)
+                    }
         };
         let done: Vec<_> = self
             .loans
@@ -290,31 +305,40 @@ pub fn collect() {
     collect_as(false);
 }
 
+/// The same. False if it gave up waiting for such a thread.
+pub fn collect_and_confirm() -> bool {
+    collect_as(false)
+}
+
 /// The same, also for work that overtook other work or shares its signal.
 fn collect_everything() {
     collect_as(true);
 }
 
-fn collect_as(thorough: bool) {
+fn collect_as(thorough: bool) -> bool {
     if UNREPORTED.load(Acquire) == 0 {
-        return;
+        return true;
     }
     let mut state = lock(&STATE);
     let landed = state.take_landed(thorough);
     let ticket = report(state, landed);
-    if !IS_REPORTING.get() {
-        // Bounded, since the other thread's subscriber may be waiting for something of ours.
-        wait_until(Duration::from_micros(20), || {
+    // Bounded, since the other thread's subscriber may be waiting for something of ours.
+    IS_REPORTING.get()
+        || wait_until(Duration::from_micros(20), || {
             lock(&STATE).reporters.iter().all(|&other| other >= ticket)
-        });
-    }
+        })
 }
 
-fn wait_until(step: Duration, mut is_done: impl FnMut() -> bool) {
+/// False if patience ran out.
+fn wait_until(step: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     let mut since = None;
-    while !is_done() && since.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
+    while !is_done() {
+        if since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE {
+            return false;
+        }
         std::thread::sleep(step);
     }
+    true
 }
 
 /// The program is about to change or destroy a signal, perhaps one that we have borrowed.
@@ -424,7 +448,11 @@ impl Drop for Pause {
 fn start_polling() {
     static STARTED: Once = Once::new();
     // Without the thread, work is still reported whenever the program waits.
-    STARTED.call_once(|| drop(thread::spawn("poll", poll)));
+    let mut spawn = || drop(thread::spawn("poll", poll));
+    STARTED.call_once(|| match observer::engaged() {
+        Some(observer) => observer.spawning(&mut spawn),
+        None => spawn(),
+    });
 }
 
 fn poll() {

@@ -13,6 +13,7 @@ use super::streams::{self, StreamHandle};
 use super::transfer::{Part, Piece, Pieces, Transfer};
 use crate::functions;
 use crate::memory::Owner;
+use crate::observer::{self, Cause};
 
 /// What a HIP call is for.
 #[derive(Clone)]
@@ -97,6 +98,7 @@ pub struct Site {
 #[derive(Clone)]
 pub struct Origin {
     pub time: Time,
+    pub cause: Option<Box<Cause>>,
     thread: Option<ThreadId>,
     correlation: Option<CorrelationId>,
     intent: Option<Intent>,
@@ -107,6 +109,7 @@ impl Origin {
     pub fn here() -> Self {
         Self {
             time: clock::now(),
+            cause: observer::engaged().and_then(|observer| observer.cause().map(Box::new)),
             thread: Some(thread::id()),
             correlation: correlation(),
             intent: current_intent(),
@@ -117,6 +120,7 @@ impl Origin {
     pub fn unknown() -> Self {
         Self {
             time: clock::now(),
+            cause: None,
             thread: None,
             correlation: None,
             intent: None,
