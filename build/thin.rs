@@ -13,6 +13,9 @@ pub struct ThinLibrary {
     /// Whether `record` offers it to programs that have no copy of their own.
     pub is_roctx: bool,
     pub exports: &'static [Exports],
+    /// Functions that its users may define. A linker exports them from a program only if one of
+    /// the program's libraries refers to them.
+    pub callbacks: &'static [&'static str],
 }
 
 /// Functions that have the same symbol version, or none.
@@ -72,6 +75,9 @@ fn assembly(library: &ThinLibrary) -> String {
             ".globl {name}\n.type {name},@function\n.p2align 3\n\
              {name}: jmp *wavescope_{name}@GOTPCREL(%rip)\n.size {name},.-{name}\n"
         );
+    }
+    for name in library.callbacks {
+        text += &format!(".weak {name}\n.section .data.rel.ro\n.quad {name}\n");
     }
     text
 }

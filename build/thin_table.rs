@@ -9,6 +9,7 @@ pub const THIN_LIBRARIES: &[ThinLibrary] = &[
         version: "4.1.0",
         include_dir: "roctracer",
         is_roctx: true,
+        callbacks: &[],
         exports: &[Exports {
             version: Some("ROCTX_4.1"),
             names: "roctxMarkA roctxRangePushA roctxRangePop roctxRangeStartA roctxRangeStop
@@ -20,11 +21,26 @@ pub const THIN_LIBRARIES: &[ThinLibrary] = &[
         version: "1.0.0",
         include_dir: "rocprofiler-sdk-roctx",
         is_roctx: true,
+        callbacks: &[],
         exports: &[Exports {
             version: None,
             names: "roctxMarkA roctxRangePushA roctxRangePop roctxRangeStartA roctxRangeStop
                     roctxProfilerPause roctxProfilerResume roctxGetThreadId roctxNameOsThread
                     roctxNameHsaAgent roctxNameHipDevice roctxNameHipStream",
+        }],
+    },
+    ThinLibrary {
+        soname: "librocprofiler-sdk.so.1",
+        version: "1.0.0",
+        include_dir: "rocprofiler-sdk",
+        is_roctx: false,
+        callbacks: &["rocprofiler_configure"],
+        exports: &[Exports {
+            version: None,
+            names: concat!(
+                include_str!("sdk_exports.txt"),
+                "rocprofiler_set_api_table ompt_start_tool"
+            ),
         }],
     },
 ];

@@ -2,9 +2,10 @@
 
 mod functions;
 mod rocm_api;
+mod sdk;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -17,10 +18,9 @@ struct Output {
 
 /// Rewrites each generated file that is stale or, with `check`, fails if there is one.
 pub fn run(check: bool) -> Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let mut stale = Vec::new();
-    for Output { path, text } in generate(&root)? {
-        let file = root.join(&path);
+    for Output { path, text } in generate()? {
+        let file = root().join(&path);
         if fs::read_to_string(&file).is_ok_and(|old| old == text) {
             continue;
         }
@@ -43,15 +43,28 @@ pub fn run(check: bool) -> Result<()> {
     Ok(())
 }
 
-fn generate(root: &Path) -> Result<Vec<Output>> {
-    let tables = load(root, "model/functions.txt", functions::parse)?;
-    Ok(vec![rocm_api::generate(&tables)])
+fn generate() -> Result<Vec<Output>> {
+    let tables =
+        functions::parse(&read("model/functions.txt")?).context("in model/functions.txt")?;
+    let text = read("model/sdk.txt")?;
+    let sdk = sdk::parse(&text, &tables).context("in model/sdk.txt")?;
+    let mut outputs = sdk::c::generate(&sdk);
+    outputs.extend(sdk::rust::generate(&sdk));
+    outputs.push(rocm_api::generate(&tables));
+    Ok(outputs)
 }
 
-fn load<T>(root: &Path, path: &str, parse: fn(&str) -> Result<T>) -> Result<T> {
-    let text =
-        fs::read_to_string(root.join(path)).with_context(|| format!("cannot read {path}"))?;
-    parse(&text).with_context(|| format!("{path} is malformed"))
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+fn read(path: &str) -> Result<String> {
+    fs::read_to_string(root().join(path)).with_context(|| format!("cannot read {path}"))
+}
+
+/// The name in a line such as `[name]`.
+fn section(line: &str) -> Option<&str> {
+    line.strip_prefix('[')?.strip_suffix(']')
 }
 
 /// The numbered lines of a model file that are neither blank nor comments.

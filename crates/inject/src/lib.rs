@@ -10,4 +10,5 @@ wavescope_rocm::export_entry_points!(start);
 fn start() {
     recorder::start();
     wavescope_cuda::start();
+    wavescope_rocprofiler_sdk::install();
 }

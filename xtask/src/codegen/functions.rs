@@ -38,6 +38,8 @@ pub struct Repr {
     /// A Rust type that is passed in the same way. Integers of one size share a type, so that
     /// more functions share a signature, and with it their compiled code.
     pub carrier: &'static str,
+    /// A C type of the same layout that needs no runtime's headers.
+    pub plain: &'static str,
     pub size: usize,
     align: usize,
 }
@@ -46,6 +48,7 @@ const fn repr(
     name: &'static str,
     kind: &'static str,
     carrier: &'static str,
+    plain: &'static str,
     size: usize,
     align: usize,
 ) -> Repr {
@@ -53,32 +56,34 @@ const fn repr(
         name,
         kind,
         carrier,
+        plain,
         size,
         align,
     }
 }
 
+#[rustfmt::skip]
 static REPRS: &[Repr] = &[
-    repr("void", "Void", "()", 0, 1),
-    repr("bool", "Bool", "u8", 1, 1),
-    repr("u8", "Unsigned", "u8", 1, 1),
-    repr("u16", "Unsigned", "u16", 2, 2),
-    repr("u32", "Unsigned", "u32", 4, 4),
-    repr("u64", "Unsigned", "u64", 8, 8),
-    repr("i32", "Signed", "u32", 4, 4),
-    repr("i64", "Signed", "u64", 8, 8),
-    repr("f32", "Float", "f32", 4, 4),
-    repr("handle", "Handle", "u64", 8, 8),
-    repr("pointer", "Pointer", "u64", 8, 8),
-    repr("string", "Text", "u64", 8, 8),
-    repr("Dim3", "Words32", "Dim3", 12, 4),
-    repr("MemLocation", "Words32", "MemLocation", 8, 4),
-    repr("ChannelFormat", "Words32", "ChannelFormat", 20, 4),
-    repr("Extent", "Words64", "Extent", 24, 8),
-    repr("PitchedPtr", "Words64", "PitchedPtr", 32, 8),
-    repr("ControlDirectives", "Bytes", "ControlDirectives", 144, 8),
-    repr("IpcHandle", "Bytes", "IpcHandle", 64, 1),
-    repr("UniqueId", "Bytes", "UniqueId", 128, 1),
+    repr("void", "Void", "()", "void", 0, 1),
+    repr("bool", "Bool", "u8", "bool", 1, 1),
+    repr("u8", "Unsigned", "u8", "uint8_t", 1, 1),
+    repr("u16", "Unsigned", "u16", "uint16_t", 2, 2),
+    repr("u32", "Unsigned", "u32", "uint32_t", 4, 4),
+    repr("u64", "Unsigned", "u64", "uint64_t", 8, 8),
+    repr("i32", "Signed", "u32", "int32_t", 4, 4),
+    repr("i64", "Signed", "u64", "int64_t", 8, 8),
+    repr("f32", "Float", "f32", "float", 4, 4),
+    repr("handle", "Handle", "u64", "void *", 8, 8),
+    repr("pointer", "Pointer", "u64", "void *", 8, 8),
+    repr("string", "Text", "u64", "const char *", 8, 8),
+    repr("Dim3", "Words32", "Dim3", "rocprofiler_dim3_t", 12, 4),
+    repr("MemLocation", "Words32", "MemLocation", "uint32_t[2]", 8, 4),
+    repr("ChannelFormat", "Words32", "ChannelFormat", "uint32_t[5]", 20, 4),
+    repr("Extent", "Words64", "Extent", "uint64_t[3]", 24, 8),
+    repr("PitchedPtr", "Words64", "PitchedPtr", "uint64_t[4]", 32, 8),
+    repr("ControlDirectives", "Bytes", "ControlDirectives", "uint64_t[18]", 144, 8),
+    repr("IpcHandle", "Bytes", "IpcHandle", "char[64]", 64, 1),
+    repr("UniqueId", "Bytes", "UniqueId", "char[128]", 128, 1),
 ];
 
 /// C types, each with the name of its representation.
@@ -88,10 +93,7 @@ pub fn parse(text: &str) -> Result<Vec<Table>> {
     let mut types = Types::from([("void", "void"), ("const char *", "string")]);
     let mut tables: Vec<Table> = Vec::new();
     for (number, line) in super::content_lines(text) {
-        if let Some(name) = line
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'))
-        {
+        if let Some(name) = super::section(line) {
             if name != "types" {
                 tables.push(Table {
                     name: name.into(),
@@ -112,18 +114,28 @@ pub fn parse(text: &str) -> Result<Vec<Table>> {
     Ok(tables)
 }
 
-fn function(line: &str, types: &Types) -> Result<Function> {
+/// A function's name, its parameters' names and types, and its return type.
+pub type SignatureParts<'a> = (&'a str, Vec<(&'a str, &'a str)>, &'a str);
+
+pub fn split_signature(line: &str) -> Result<SignatureParts<'_>> {
     let (call, returns) = line.split_once(" -> ").unwrap_or((line, "void"));
     let (name, list) = call
         .strip_suffix(')')
         .and_then(|call| call.split_once('('))
         .context("expected `name(parameters)`")?;
+    let params = list.split_terminator("; ").map(|param| {
+        param
+            .split_once(": ")
+            .context("expected `parameter: C type`")
+    });
+    Ok((name, params.collect::<Result<_>>()?, returns))
+}
+
+fn function(line: &str, types: &Types) -> Result<Function> {
+    let (name, list, returns) = split_signature(line)?;
     let mut params = Vec::new();
     let mut end = 0usize;
-    for param in list.split_terminator("; ") {
-        let (name, rest) = param
-            .split_once(": ")
-            .context("expected `parameter: C type`")?;
+    for (name, rest) in list {
         let (c, tracer_offset) = match rest.split_once(" @") {
             Some((c, offset)) => (c, Some(offset.parse()?)),
             None => (rest, None),

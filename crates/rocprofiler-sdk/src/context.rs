@@ -1,0 +1,255 @@
+//! Contexts: sets of services that start and stop together.
+//!
+//! A set of contexts is one word, so finding who listens takes no lock, and starting or stopping a
+//! context allocates nothing.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use crate::abi::*;
+use crate::buffer::Buffer;
+use crate::external::ExternalIds;
+use crate::hooks;
+use crate::kinds::{Domain, Operations};
+use crate::tools::ToolId;
+
+/// Each sort of handle has a range of its own, so that one is never taken for another.
+const FIRST_HANDLE: u64 = 0x1000;
+const CALLBACK_KINDS: usize = CallbackTracingKind::LAST.0 as usize;
+const BUFFER_KINDS: usize = BufferTracingKind::LAST.0 as usize;
+
+static CONTEXTS: [OnceLock<Box<Context>>; u64::BITS as usize] = [const { OnceLock::new() }; _];
+static ACTIVE: AtomicU64 = AtomicU64::new(0);
+/// The contexts whose tools have not been finalised.
+static ALIVE: AtomicU64 = AtomicU64::new(0);
+/// For each kind, the contexts that have a service for it.
+static CALLBACK_USERS: [AtomicU64; CALLBACK_KINDS] = [const { AtomicU64::new(0) }; _];
+static BUFFER_USERS: [AtomicU64; BUFFER_KINDS] = [const { AtomicU64::new(0) }; _];
+
+pub struct Context {
+    pub id: ContextId,
+    pub tool: ToolId,
+    pub external_ids: ExternalIds,
+    bit: u64,
+    callbacks: [OnceLock<(Filter, CallbackTracingCb, ToolData)>; CALLBACK_KINDS],
+    buffers: [OnceLock<(Filter, &'static Buffer)>; BUFFER_KINDS],
+}
+
+impl Context {
+    pub fn create(tool: ToolId) -> Result<&'static Self> {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let index = COUNT.fetch_add(1, AcqRel);
+        let slot = CONTEXTS.get(index).ok_or(Status::ERROR_OUT_OF_RESOURCES)?;
+        let context = slot.get_or_init(|| {
+            Box::new(Self {
+                id: ContextId {
+                    handle: FIRST_HANDLE + index as u64,
+                },
+                tool,
+                external_ids: ExternalIds::default(),
+                bit: 1 << index,
+                callbacks: [const { OnceLock::new() }; _],
+                buffers: [const { OnceLock::new() }; _],
+            })
+        });
+        ALIVE.fetch_or(context.bit, Release);
+        Ok(context)
+    }
+
+    pub fn find(id: ContextId) -> Result<&'static Self> {
+        let slot = CONTEXTS.get(id.handle.wrapping_sub(FIRST_HANDLE) as usize);
+        Ok(slot
+            .and_then(OnceLock::get)
+            .ok_or(Status::ERROR_CONTEXT_NOT_FOUND)?)
+    }
+
+    pub fn is_active(&self) -> bool {
+        ACTIVE.load(Acquire) & self.bit != 0
+    }
+
+    #[inline]
+    pub fn is_alive(&self) -> bool {
+        ALIVE.load(Acquire) & self.bit != 0
+    }
+
+    pub fn start(&self) -> Result {
+        if !self.is_alive() {
+            return Err(Status::ERROR_CONFIGURATION_LOCKED);
+        }
+        ACTIVE.fetch_or(self.bit, AcqRel);
+        hooks::refresh();
+        Ok(())
+    }
+
+    pub fn stop(&self) -> Result {
+        let was_active = ACTIVE.fetch_and(!self.bit, AcqRel) & self.bit != 0;
+        hooks::refresh();
+        if was_active || !self.is_alive() {
+            Ok(())
+        } else {
+            Err(Status::ERROR_CONTEXT_NOT_FOUND)
+        }
+    }
+
+    pub fn add_callback(
+        &self,
+        kind: CallbackTracingKind,
+        filter: Filter,
+        callback: CallbackTracingCb,
+        data: ToolData,
+    ) -> Result {
+        let kind = kind.0 as usize;
+        self.add(
+            &self.callbacks[kind],
+            (filter, callback, data),
+            &CALLBACK_USERS[kind],
+        )
+    }
+
+    pub fn add_buffer(
+        &self,
+        kind: BufferTracingKind,
+        filter: Filter,
+        buffer: &'static Buffer,
+    ) -> Result {
+        let kind = kind.0 as usize;
+        self.add(&self.buffers[kind], (filter, buffer), &BUFFER_USERS[kind])
+    }
+
+    fn add<T>(&self, slot: &OnceLock<T>, service: T, users: &AtomicU64) -> Result {
+        slot.set(service)
+            .map_err(|_| Status::ERROR_SERVICE_ALREADY_CONFIGURED)?;
+        users.fetch_or(self.bit, Release);
+        hooks::refresh();
+        Ok(())
+    }
+
+    #[inline]
+    pub fn callback(
+        &self,
+        kind: CallbackTracingKind,
+        operation: i32,
+    ) -> Option<(CallbackTracingCb, ToolData)> {
+        let (filter, callback, data) = self.callbacks[kind.0 as usize].get()?;
+        filter.allows(operation).then_some((*callback, *data))
+    }
+
+    /// Gives a record to the callback that takes it, if there is one and its tool is still there.
+    pub fn call_back(&self, record: CallbackTracingRecord, user_data: &mut UserData) {
+        if let Some((callback, data)) = self
+            .callback(record.kind, record.operation)
+            .filter(|_| self.is_alive())
+        {
+            // SAFETY: the tool asked for records of this kind.
+            unsafe { callback(record, user_data, data.0) };
+        }
+    }
+
+    #[inline]
+    pub fn buffer(&self, kind: BufferTracingKind, operation: i32) -> Option<&'static Buffer> {
+        let (filter, buffer) = self.buffers[kind.0 as usize].get()?;
+        filter.allows(operation).then_some(*buffer)
+    }
+
+    /// Whether it has any service for this operation.
+    #[inline]
+    pub fn follows(&self, domain: &Domain, operation: i32) -> bool {
+        self.buffer(domain.buffer, operation).is_some()
+            || self.callback(domain.callback, operation).is_some()
+            || self.buffer(domain.extended, operation).is_some()
+    }
+}
+
+/// A set of contexts, which yields them in the order of their creation.
+#[derive(Clone, Copy)]
+pub struct Contexts(u64);
+
+impl Contexts {
+    pub fn alive() -> Self {
+        Self(ALIVE.load(Acquire))
+    }
+
+    /// The contexts that have a service for the domain, running or not.
+    #[inline]
+    pub fn using(domain: &Domain) -> Self {
+        let buffers = |kind: BufferTracingKind| BUFFER_USERS[kind.0 as usize].load(Acquire);
+        Self(
+            CALLBACK_USERS[domain.callback.0 as usize].load(Acquire)
+                | buffers(domain.buffer)
+                | buffers(domain.extended),
+        )
+    }
+
+    /// The running contexts that have a service for the domain.
+    #[inline]
+    pub fn listening(domain: &Domain) -> Self {
+        Self(Self::using(domain).0 & ACTIVE.load(Acquire))
+    }
+
+    pub fn bits(self) -> u64 {
+        self.0
+    }
+
+    pub fn without(self, bits: u64) -> Self {
+        Self(self.0 & !bits)
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Stops a tool's contexts for good. Nothing more is reported to them, even of what has begun.
+    pub fn retire(tool: ToolId) {
+        let theirs = Self::alive()
+            .filter(|context| context.tool == tool)
+            .fold(0, |bits, context| bits | context.bit);
+        ALIVE.fetch_and(!theirs, AcqRel);
+        ACTIVE.fetch_and(!theirs, AcqRel);
+        hooks::refresh();
+    }
+}
+
+impl Iterator for Contexts {
+    type Item = &'static Context;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'static Context> {
+        let context = CONTEXTS.get(self.0.trailing_zeros() as usize)?.get()?;
+        self.0 &= self.0 - 1;
+        Some(context)
+    }
+}
+
+/// The operations that a service is for, a flag for each. With no flags, it is for all.
+pub struct Filter(Box<[bool]>);
+
+impl Filter {
+    pub fn of_operations(domain: &Domain, chosen: &[i32]) -> Result<Self> {
+        // One flag more than there are operations, so that a choice is never empty.
+        let count = domain.operation_count();
+        let mut flags = vec![
+            false;
+            if chosen.is_empty() {
+                0
+            } else {
+                count as usize + 1
+            }
+        ];
+        for &operation in chosen {
+            match domain.operations {
+                _ if (0..count).contains(&operation) => flags[operation as usize] = true,
+                // A tool built with newer headers may name functions that we cannot trace.
+                Operations::Calls(..) if operation > 0 => {}
+                _ => return Err(Status::ERROR_OPERATION_NOT_FOUND),
+            }
+        }
+        Ok(Self(flags.into()))
+    }
+
+    #[inline]
+    fn allows(&self, operation: i32) -> bool {
+        self.0.get(operation as usize).copied().unwrap_or(true)
+    }
+}

@@ -1,0 +1,50 @@
+//! The C interface of rocprofiler-sdk 1.0.0, served from Wavescope's ROCm hooks.
+//!
+//! `librocprofiler-sdk.so.1` only jumps to the functions that `exports` defines here.
+//!
+//! | part | modules |
+//! |---|---|
+//! | tools and what they set up | `discovery`, `tools`, `context`, `buffer`, `callback_thread` |
+//! | what every report has | `operation`, `correlation`, `external`, `clock` |
+//! | from the hooks to each domain's reports | `hooks`, `domains`, `tables` |
+//! | questions | `agents`, `arguments`, `kinds`, `status` |
+//!
+//! No tool's code runs while a lock of ours is held, so a tool may call anything from anywhere.
+
+mod abi;
+mod agents;
+mod arguments;
+mod buffer;
+mod callback_thread;
+mod clock;
+mod context;
+mod correlation;
+mod discovery;
+mod domains;
+mod exports;
+mod external;
+mod fork;
+mod hooks;
+mod kinds;
+mod operation;
+mod per_thread;
+mod status;
+mod tables;
+mod text;
+mod tools;
+
+pub use hooks::install;
+
+const VERSION: abi::VersionTriplet = abi::VersionTriplet {
+    major: 1,
+    minor: 0,
+    patch: 0,
+};
+const VERSION_NUMBER: u32 = VERSION.major * 10_000 + VERSION.minor * 100 + VERSION.patch;
+const VERSION_TEXT: &std::ffi::CStr = c"1.0.0";
+
+/// Tells the user of something that a tool asked for and will not get.
+fn warn(message: impl std::fmt::Display) {
+    use std::io::Write;
+    _ = writeln!(std::io::stderr(), "wavescope: {message}");
+}
