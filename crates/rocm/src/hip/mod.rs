@@ -29,7 +29,7 @@ pub use plan::{is_followed, role};
 
 use crate::{devices, functions};
 
-const LIBRARY: &str = "libamdhip64";
+pub const LIBRARY: &str = "libamdhip64";
 
 /// Whatever the way in, this runs once.
 static ATTACHED: Once = Once::new();
@@ -63,6 +63,14 @@ pub fn attach_callbacks() {
         }
         crate::entry::declare_unknown("HIP", ids.unknown, Topics::HIP);
     });
+}
+
+/// Whether a HIP up to 5.3 is loaded.
+pub fn is_legacy() -> bool {
+    libraries::find(LIBRARY).first().is_some_and(|library| {
+        // SAFETY: the function is never called.
+        unsafe { library.function::<extern "C" fn()>(c"hipRegisterTracerCallback") }.is_none()
+    })
 }
 
 fn announce(library: Option<&Library>, way_in: &str) {

@@ -38,8 +38,14 @@ const RELEASE_SCOPE: u16 = 3 << 11;
 impl Packet {
     /// A packet that completes this one's signal as soon as this one is done.
     fn barrier(&self) -> Self {
+        let flags = AFTER_EARLIER_PACKETS | self.header & RELEASE_SCOPE;
+        Self::signalling(self.completion, flags)
+    }
+
+    /// A packet that does nothing but complete a signal.
+    fn signalling(completion: Signal, flags: u16) -> Self {
         Self {
-            header: BARRIER_AND | AFTER_EARLIER_PACKETS | self.header & RELEASE_SCOPE,
+            header: BARRIER_AND | flags,
             setup: 0,
             workgroup: [0; 4],
             grid: [0; 3],
@@ -48,7 +54,7 @@ impl Packet {
             kernel: 0,
             arguments: 0,
             reserved: 0,
-            completion: self.completion,
+            completion,
         }
     }
 }
@@ -74,7 +80,14 @@ pub unsafe extern "C" fn intercept(
     let (packets, queue) =
         unsafe { (std::slice::from_raw_parts(packets, count as usize), &*queue) };
     // SAFETY: `write` copies the packets that it is given.
-    let send = |packets: &[Packet]| unsafe { write(packets.as_ptr(), packets.len() as u64) };
+    let write = |packets: &[Packet]| unsafe { write(packets.as_ptr(), packets.len() as u64) };
+    let send = |packets: &[Packet]| {
+        let pace = queue.pace.as_ref();
+        match pace.and_then(|pace| pace.make_room(packets.len())) {
+            Some(checkpoint) => write(&[packets, &[Packet::signalling(checkpoint, 0)]].concat()),
+            None => write(packets),
+        }
+    };
     // Behind another tool, the packets are all that it has made of the one in the first slot.
     let shared = queue
         .is_foreign

@@ -5,8 +5,10 @@ pub mod code;
 mod copies;
 mod dispatch;
 mod loader;
+mod pacing;
 pub mod queues;
 pub mod runtime;
+mod stream_callbacks;
 
 use std::ffi::c_void;
 use std::sync::Once;
@@ -42,6 +44,8 @@ pub unsafe fn attach(root: *mut c_void, way_in: &str) {
     // SAFETY: as the caller promises.
     let tables = unsafe { tables(root) };
     tables.iter().for_each(runtime::save);
+    // SAFETY: the root starts with its major version.
+    pacing::note_table_version(unsafe { root.cast::<u32>().read() });
     let library = libraries::find(LIBRARY).into_iter().next();
     let path = library
         .map(|library| library.path.as_bytes().into())
@@ -54,7 +58,11 @@ pub unsafe fn attach(root: *mut c_void, way_in: &str) {
     devices::discover();
     watch_process();
 
+    let has_legacy_hip = hip::is_legacy();
     for table in &tables {
+        if has_legacy_hip {
+            stream_callbacks::replace_functions(table);
+        }
         queues::replace_functions(table);
         copies::replace_functions(table);
         // SAFETY: the entries are HSA's, or replacements with the same signatures.

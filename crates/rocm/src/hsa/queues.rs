@@ -16,6 +16,7 @@ use wavescope_rocm_api::RawTable;
 use wavescope_trace::{DeviceId, QueueId};
 
 use super::dispatch;
+use super::pacing::Pace;
 use super::runtime::{Agent, QueueHandle, SUCCESS, Status, real};
 use crate::work::origin::Origin;
 use crate::work::{flights, streams};
@@ -30,6 +31,7 @@ pub struct Queue {
     pub is_cooperative: bool,
     /// Set if another tool made the proxy. We see the packets as that tool has rewritten them.
     pub is_foreign: bool,
+    pub pace: Option<Pace>,
     /// The slots that have been reserved and not yet seen, in order.
     reservations: Mutex<VecDeque<(Range<u64>, Origin)>>,
 }
@@ -65,7 +67,7 @@ unsafe extern "C" fn create(
     out: *mut QueueHandle,
 ) -> Status {
     let device = device_to_follow(agent).filter(|_| !out.is_null());
-    let proxy = |out| {
+    let proxy = |size, out| {
         // SAFETY: the arguments are the program's own, and `out` has room for a handle.
         unsafe {
             real::hsa_amd_queue_intercept_create(
@@ -73,8 +75,8 @@ unsafe extern "C" fn create(
             )
         }
     };
-    if let Some(handle) =
-        device.and_then(|device| hook(|| intercept(agent, device, kind == COOPERATIVE, proxy))?)
+    if let Some(handle) = device
+        .and_then(|device| hook(|| intercept(agent, device, size, kind == COOPERATIVE, proxy))?)
     {
         // SAFETY: the program passed this place for the result.
         unsafe { out.write(handle) };
@@ -127,6 +129,7 @@ unsafe extern "C" fn create_for_tool(
                 device,
                 kind == COOPERATIVE,
                 true,
+                None,
             )
         });
     }
@@ -136,8 +139,9 @@ unsafe extern "C" fn create_for_tool(
 fn intercept(
     agent: Agent,
     device: DeviceId,
+    size: u32,
     is_cooperative: bool,
-    create_proxy: impl FnOnce(*mut QueueHandle) -> Status,
+    create_proxy: impl FnOnce(u32, *mut QueueHandle) -> Status,
 ) -> Option<QueueHandle> {
     /// Taken before any other lock of ours, so that two threads cannot both make a device's proxy.
     static CREATING: Mutex<()> = Mutex::new(());
@@ -148,8 +152,11 @@ fn intercept(
         return Some(handle);
     }
 
-    let handle = super::runtime::ask(QueueHandle(0), |out| create_proxy(out.cast()))?;
-    follow(handle, agent, device, is_cooperative, false);
+    // A cooperative queue has the device's size, whatever is asked for.
+    let pace = (!is_cooperative).then(|| Pace::new(agent, size)).flatten();
+    let size = pace.as_ref().map_or(size, |pace| pace.size);
+    let handle = super::runtime::ask(QueueHandle(0), |out| create_proxy(size, out.cast()))?;
+    follow(handle, agent, device, is_cooperative, false, pace);
     Some(handle)
 }
 
@@ -160,6 +167,7 @@ fn follow(
     device: DeviceId,
     is_cooperative: bool,
     is_foreign: bool,
+    pace: Option<Pace>,
 ) {
     static NEXT_ID: AtomicU32 = AtomicU32::new(1);
     let id = QueueId(NEXT_ID.fetch_add(1, Relaxed));
@@ -169,6 +177,7 @@ fn follow(
         device,
         is_cooperative,
         is_foreign,
+        pace,
         reservations: Mutex::default(),
     });
     let data = Arc::as_ptr(&queue).cast();
@@ -199,6 +208,10 @@ unsafe extern "C" fn destroy(handle: QueueHandle) -> Status {
         hook(|| {
             flights::queue_destroyed(queue.id);
             streams::queue_destroyed(queue.id);
+            if let Some(pace) = &queue.pace {
+                // SAFETY: the queue has just been destroyed.
+                unsafe { pace.release() };
+            }
         });
     }
     status

@@ -84,6 +84,8 @@ originals! {
     fn hsa_amd_signal_create(value: i64, count: u32, consumers: usize, attributes: u64, signal: *mut Signal) -> Status;
     fn hsa_signal_destroy(signal: Signal) -> Status;
     fn hsa_signal_load_scacquire(signal: Signal) -> i64;
+    fn hsa_signal_load_relaxed(signal: Signal) -> i64;
+    fn hsa_amd_signal_async_handler(signal: Signal, condition: u32, value: i64, handler: usize, data: usize) -> Status;
     // It returns nothing, and the result is never used.
     fn hsa_signal_store_relaxed(signal: Signal, value: i64) -> Status;
     fn hsa_queue_create(agent: Agent, size: u32, kind: u32, on_error: usize, data: usize, private: u32, group: u32, queue: *mut QueueHandle) -> Status;
@@ -145,6 +147,7 @@ pub fn agents() -> Vec<Agent> {
 pub enum AgentInfo {
     Name = 0,
     WaveSize = 6,
+    LargestQueue = 14,
     DeviceType = 17,
     ComputeUnits = 0xa002,
     ClockMhz = 0xa003,
