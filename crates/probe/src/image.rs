@@ -106,9 +106,9 @@ impl Image<'_> {
             let page = slot - slot % PAGE;
             let mut sealed = self.ranges(libc::PT_GNU_RELRO);
             let is_sealed = sealed.any(|range| range.start <= slot && page + PAGE <= range.end);
-            // SAFETY: the page is this object's data, and ends with the protection that it had.
             let protect = |access| {
                 !is_sealed
+                    // SAFETY: the page is this object's data, and ends with the protection that it had.
                     || unsafe { libc::mprotect(page as *mut c_void, PAGE as usize, access) } == 0
             };
             protect(libc::PROT_READ | libc::PROT_WRITE) && {
