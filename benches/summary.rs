@@ -125,7 +125,8 @@ fn summarise(path: &Path) {
 }
 
 fn main() {
-    let workloads: [(_, fn(u64) -> Event); 4] = [
+    type Workload = fn(u64) -> Event;
+    let workloads: [(_, Workload); 4] = [
         ("launches (a call and a kernel each)", launch),
         ("kernels", kernel),
         ("calls", call),

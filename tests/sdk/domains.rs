@@ -12,7 +12,7 @@ use crate::{installed, preloading, program};
 const BYTES: i64 = 3 << 20;
 const KERNELS: [&str; 4] = ["reverse.kd", "reverse.kd", "reverse.kd", "spill.kd"];
 
-fn work() -> PathBuf {
+pub fn work() -> PathBuf {
     Build::hip(program("work.hip")).program()
 }
 

@@ -2,9 +2,12 @@
 
 mod buffers;
 mod code_objects;
+mod collectives;
 mod domains;
+mod examples;
 mod life_cycle;
 mod log;
+mod rust_tools;
 
 use std::path::{Path, PathBuf};
 

@@ -223,10 +223,10 @@ mod tests {
             42
         }
         let ours = host_id as *const () as usize;
-        // SAFETY: the program is running, and the signatures agree.
         let redirected = gather(|image| {
             image
                 .holds(ours)
+                // SAFETY: the program is running, and the signatures agree.
                 .then(|| unsafe { image.redirect(c"gethostid", ours) })
         });
         assert_eq!(redirected, [true]);

@@ -8,7 +8,7 @@ use wavescope_rocm_api::{RawTable, Table};
 
 use crate::observer::{self, HandOver};
 use crate::routes::{self, NoHook};
-use crate::{functions, hip, hsa, roctracer, roctx};
+use crate::{hip, hsa, rccl, roctracer, roctx};
 
 /// Defines the exports that make a `cdylib` a ROCm tool.
 ///
@@ -119,6 +119,7 @@ pub fn library_starting(subscribe: fn(), address: usize) {
         guard(|| {
             roctx::foreign::attach_at(address);
             roctracer::attach(Some(address));
+            rccl::check(address);
             if wants(Topics::ALL) && libraries::find_at(REGISTER_LIBRARY, address).is_some() {
                 ask_for_tables();
             }
@@ -202,7 +203,7 @@ pub unsafe fn set_api_table(
             b"hsa" => hsa::attach(tables[0], HAND_OFF),
             b"hip" => hip::table::attach(&open(Table::HipRuntime, 0)),
             b"hip_compiler" => hip::table::attach(&open(Table::HipCompiler, 0)),
-            b"rccl" => functions::trace_plainly(&open(Table::Rccl, 0)),
+            b"rccl" => rccl::attach(&open(Table::Rccl, 0)),
             b"rocdecode" => routes::wrap::<NoHook>(&open(Table::RocDecode, 0)),
             b"rocjpeg" => routes::wrap::<NoHook>(&open(Table::RocJpeg, 0)),
             b"roctx" => {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Once};
 
 use wavescope_probe::{self as probe, OpenCall, Topics, calls, clock, guard, wants};
-use wavescope_rocm_api::{ApiFunction, FUNCTIONS, Hook, RawTable, Table};
+use wavescope_rocm_api::{ApiFunction, FUNCTIONS, Table};
 use wavescope_trace::{FunctionId, Role};
 
 use crate::{hip, hsa, routes};
@@ -127,21 +127,4 @@ impl Drop for TracedCall {
     fn drop(&mut self) {
         self.leave(None);
     }
-}
-
-/// Hooks a table of which nothing but the calls is recorded.
-///
-/// # Safety
-/// The table's entries are that library's functions.
-pub unsafe fn trace_plainly(table: &RawTable) {
-    struct Plain;
-
-    impl Hook for Plain {
-        fn around(function: &'static ApiFunction, _: *const u8, call: &mut dyn FnMut() -> u64) {
-            TracedCall::enter(function).leave(status(function, call()));
-        }
-    }
-
-    // SAFETY: as the caller promises.
-    unsafe { routes::wrap::<Plain>(table) };
 }

@@ -16,6 +16,7 @@ mod hip;
 mod hsa;
 mod memory;
 pub mod observer;
+mod rccl;
 mod roctracer;
 mod roctx;
 mod routes;

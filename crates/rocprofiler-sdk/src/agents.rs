@@ -63,9 +63,11 @@ fn read(path: impl AsRef<Path>) -> String {
 
 /// A struct whose listed fields come from the properties of the same names.
 macro_rules! from_properties {
-    ($ty:ident, $properties:expr, $($field:ident)*) => {
-        $ty { $($field: $properties.get(stringify!($field)) as _,)* ..$ty::ZERO }
-    };
+    ($ty:ident, $properties:expr, $($field:ident)*) => {{
+        let mut value = $ty::ZERO;
+        $(value.$field = $properties.get(stringify!($field)) as _;)*
+        value
+    }};
 }
 
 fn read_all(nodes: &Path) -> Vec<Agent> {

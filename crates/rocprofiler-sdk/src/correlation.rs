@@ -24,7 +24,7 @@ static CLEANER: Cleaner = Cleaner::new();
 
 /// A new id, which work on this thread does not inherit.
 #[inline]
-pub fn new() -> Cause {
+pub fn fresh() -> Cause {
     OPEN.with(within)
 }
 
@@ -62,7 +62,7 @@ pub fn innermost() -> Option<Cause> {
 
 /// That id, or a new one.
 pub fn inherit() -> Cause {
-    innermost().unwrap_or_else(new)
+    innermost().unwrap_or_else(fresh)
 }
 
 struct Retirement {

@@ -162,8 +162,8 @@ pub fn find_tools() -> Vec<ConfigureFunc> {
 }
 
 fn loaded_tools() -> Vec<ConfigureFunc> {
-    // SAFETY: a function of this name has this signature.
     image::gather(|image| {
+        // SAFETY: a function of this name has this signature.
         Some(unsafe { mem::transmute::<usize, ConfigureFunc>(image.definition(CONFIGURE)?) })
     })
 }

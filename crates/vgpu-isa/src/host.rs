@@ -43,8 +43,8 @@ pub fn with_vectors<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
 
-    // SAFETY: the processor has just been checked.
     if has_vectors() {
+        // SAFETY: the processor has just been checked.
         unsafe { fast(work) }
     } else {
         portable(work)

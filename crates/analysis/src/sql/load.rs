@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, Result, Statement};
 use wavescope_trace::{
-    Call, Event, Kernel, Mark, Memory, Range, Subject, Text, ThreadId, Time, Transfer, Work,
+    Call, Collective, Event, Kernel, Mark, Memory, Range, Subject, Text, ThreadId, Time, Transfer,
+    Work,
 };
 
 use super::cell::Cell;
@@ -315,6 +316,7 @@ struct Activity<'a> {
     ranges: Table<'a>,
     marks: Table<'a>,
     memory: Table<'a>,
+    collectives: Table<'a>,
     threads: Option<Threads>,
 }
 
@@ -327,6 +329,7 @@ impl<'a> Activity<'a> {
             ranges: tables.table("ranges")?,
             marks: tables.table("marks")?,
             memory: tables.table("_memory")?,
+            collectives: tables.table("collectives")?,
             threads: tables.wants("threads").then(Threads::default),
         })
     }
@@ -339,6 +342,7 @@ impl<'a> Activity<'a> {
             Event::Range(range) => (Some(range.thread), self.add_range(process, range)),
             Event::Mark(mark) => (Some(mark.thread), self.add_mark(process, mark)),
             Event::Memory(memory) => (Some(memory.thread), self.add_memory(process, memory)),
+            Event::Collective(part) => (Some(part.thread), self.add_collective(process, part)),
             _ => (None, Ok(())),
         };
         if let Some(threads) = &mut self.threads {
@@ -432,6 +436,24 @@ impl<'a> Activity<'a> {
             process.pid(),
             mark.thread,
             mark.domain,
+            process.number,
+        )
+    }
+
+    fn add_collective(&mut self, process: &TracedProcess, collective: &Collective) -> Result<()> {
+        insert!(
+            self.collectives,
+            collective.operation,
+            known(&collective.element),
+            collective.count,
+            collective.bytes,
+            known(&collective.reduction),
+            collective.peer,
+            collective.communicator,
+            process.aligned(collective.time),
+            process.pid(),
+            collective.thread,
+            collective.correlation,
             process.number,
         )
     }

@@ -94,6 +94,12 @@ FROM (
     FROM _memory
 ) m WHERE NOT is_free;
 
+CREATE TABLE collectives (
+    operation TEXT, element TEXT, count INTEGER, bytes INTEGER, reduction TEXT, peer INTEGER,
+    communicator INTEGER, time_ns INTEGER, pid INTEGER, tid INTEGER, correlation INTEGER,
+    process INTEGER
+);
+
 CREATE TABLE counters (
     name TEXT, value REAL, device INTEGER, kernel INTEGER, time_ns INTEGER
 );

@@ -3,6 +3,7 @@
 mod environment;
 mod nvidia;
 mod output;
+mod tools;
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -50,6 +51,9 @@ pub struct Args {
     #[command(flatten)]
     nvidia: nvidia::Args,
 
+    #[command(flatten)]
+    tools: tools::Args,
+
     /// Print no summary at the end; warnings are still printed
     #[arg(short, long)]
     quiet: bool,
@@ -71,6 +75,7 @@ pub fn run(args: Args) -> Result<Exit> {
         pool_bytes: DEFAULT_POOL_BYTES,
         use_counter: use_counter()?,
     };
+    args.tools.inject(&mut launch)?;
     let libraries = Libraries::locate()?;
     let machine = args.virtual_gpu.machine()?;
 

@@ -149,6 +149,7 @@ impl Assembler {
         let correlation = match &mut event {
             Event::Call(call) => Some(&mut call.correlation),
             Event::Memory(memory) => memory.correlation.as_mut(),
+            Event::Collective(collective) => collective.correlation.as_mut(),
             other => other.work_mut().and_then(|work| work.correlation.as_mut()),
         };
         if let Some(correlation) = correlation {
@@ -282,16 +283,7 @@ impl Assembler {
     fn finish_work(&mut self, open: Open<Event>, (span, timing): (Span, Timing)) {
         let mut event = open.withdraw(&mut self.batch);
         if let Some(work) = event.work_mut() {
-            (work.span, work.timing) = (span, timing);
-            // The runtime's translation of the device's clock can err by more than a launch takes.
-            if let (Some(queued), Some(start), Some(length)) =
-                (work.queued, span.start, span.duration())
-                && start < queued
-                && timing != Timing::Host
-            {
-                work.span = Span::new(queued, Time(queued.0.saturating_add(length)));
-                work.timing = timing.max(Timing::Shifted);
-            }
+            work.finish(span, timing);
         }
         self.batch.push(&event);
     }

@@ -1,8 +1,8 @@
 //! One process's connection to the collector. A forked child starts without one.
 
 use std::io::{ErrorKind, Write};
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::sync::{Mutex, Once, OnceLock};
 
 use wavescope_channel::message::Message;
@@ -10,31 +10,14 @@ use wavescope_channel::{Lane, Link, Writer, socket};
 use wavescope_probe::{ApiFunction, MarkerDomain, clock, guard, lock};
 use wavescope_trace::{Event, Function};
 
+use crate::announced::Announced;
+
 pub struct Session {
     pub link: &'static Link,
     /// Taken last of all locks, and held only while one message is written.
     definitions: Mutex<Writer<'static>>,
     functions: Announced,
     domains: Announced,
-}
-
-/// A bit for each 16-bit id, set once the collector has been told its name.
-struct Announced([AtomicU64; 1024]);
-
-impl Announced {
-    fn new() -> Self {
-        Self([const { AtomicU64::new(0) }; 1024])
-    }
-
-    /// Two threads may both announce, which is harmless.
-    #[inline]
-    fn ensure(&self, id: u16, announce: impl FnOnce()) {
-        let (word, bit) = (&self.0[usize::from(id / 64)], 1 << (id % 64));
-        if word.load(Acquire) & bit == 0 {
-            announce();
-            word.fetch_or(bit, Release);
-        }
-    }
 }
 
 type Attempt = OnceLock<Option<&'static Session>>;

@@ -28,9 +28,9 @@ pub fn target(plan: &Plan, args: Args) -> Target {
         StreamHandle::DEFAULT if plan.is_per_thread => StreamHandle::PER_THREAD,
         handle => handle,
     };
-    // SAFETY: HIP reads the same struct, unless the pointer is null.
     let field = |base: u64, offset| {
         (base != 0)
+            // SAFETY: HIP reads the same struct, unless the pointer is null.
             .then(|| unsafe { pointee(base + offset) })
             .flatten()
     };

@@ -56,8 +56,8 @@ struct Extension {
 /// The handles of all executables.
 pub fn executables() -> Vec<u64> {
     let iterate = Extension::get().and_then(|extension| extension.iterate_executables);
-    // SAFETY: the callback and its data belong together.
     iterate.map_or(Vec::new(), |iterate| {
+        // SAFETY: the callback and its data belong together.
         list(|data| unsafe { iterate(gather, data) })
     })
 }

@@ -121,9 +121,9 @@ unsafe extern "C" fn create_for_tool(
         real::hsa_amd_queue_intercept_create(agent, size, kind, on_error, data, private, group, out)
     };
     if let Some(device) = device_to_follow(agent).filter(|_| status == SUCCESS) {
-        // SAFETY: HSA has just stored the handle there.
         hook(|| {
             follow(
+                // SAFETY: HSA has just stored the handle there.
                 unsafe { out.read() },
                 agent,
                 device,
@@ -241,9 +241,9 @@ pub fn reserved(handle: QueueHandle, slots: Range<u64>) {
 /// This thread, the queue's only writer, is about to move its write index to `end`.
 pub fn reserving_up_to(handle: QueueHandle, end: u64) {
     if find(handle).is_some() {
-        // SAFETY: the queue exists, since it is in the map.
         reserved(
             handle,
+            // SAFETY: the queue exists, since it is in the map.
             unsafe { real::hsa_queue_load_write_index_relaxed(handle) }..end,
         );
     }

@@ -21,8 +21,8 @@ static TRACER: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
 
 #[inline(always)]
 pub(super) fn tell_tracer(operation: Operation, message: *const c_char, id: u64) {
-    // SAFETY: the pointer is null, or the callback that was registered.
     if let Some(tracer) =
+        // SAFETY: the pointer is null, or the callback that was registered.
         unsafe { std::mem::transmute::<*mut (), Option<Callback>>(TRACER.load(Acquire)) }
     {
         // SAFETY: these are the arguments that such a callback takes.

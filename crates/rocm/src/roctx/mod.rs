@@ -45,10 +45,10 @@ type Callback = unsafe extern "C" fn(u32, u32, *const CallbackData) -> std::ffi:
 /// `text` is null, or ends in NUL and outlives the result.
 #[inline]
 unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: as the caller promises.
     if text.is_null() {
         b""
     } else {
+        // SAFETY: as the caller promises.
         unsafe { CStr::from_ptr(text) }.to_bytes()
     }
 }

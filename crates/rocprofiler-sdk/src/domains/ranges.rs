@@ -70,10 +70,10 @@ pub fn around(call: Invocation, real: &mut dyn FnMut() -> u64) {
 impl Range {
     fn new(open: OpenCall, call: Invocation, key: u64) -> Self {
         let text = call.get(0) as *const c_char;
-        // SAFETY: the call's one argument is null or a text, and the call has not returned.
         let message = if text.is_null() {
             c""
         } else {
+            // SAFETY: the call's one argument is null or a text, and the call has not returned.
             unsafe { CStr::from_ptr(text) }
         }
         .into();

@@ -67,7 +67,7 @@ pub fn dispatching(dispatch: Dispatch) -> Option<Watcher> {
 
     let thread = dispatch.thread.unwrap_or_else(wavescope_probe::thread::id);
     let mut operation = Operation::begin_on(thread, &DISPATCH, &[ENQUEUE, COMPLETE], || {
-        dispatch.cause.unwrap_or_else(correlation::new)
+        dispatch.cause.unwrap_or_else(correlation::fresh)
     })?;
     let dim3 = |[x, y, z]: [u32; 3]| Dim3 { x, y, z };
     let dispatch_info = KernelDispatchInfo {

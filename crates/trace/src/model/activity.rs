@@ -179,6 +179,48 @@ records! {
         /// Whether the runtime made it for its own use.
         pub internal: bool,
     }
+
+    /// One rank's part in a collective, or in a send or a receive.
+    pub struct Collective {
+        /// The calling thread.
+        pub thread: ThreadId,
+        /// The call that asked for it.
+        pub correlation: Option<CorrelationId>,
+        /// When.
+        pub time: Time,
+        /// Such as `AllReduce` or `Send`.
+        pub operation: Text,
+        /// The elements' type, such as `float32`; empty if it is not known.
+        pub element: Text,
+        /// How many elements the call names. For a gather, a scatter or an all-to-all, that is one
+        /// rank's share; for `AllToAllv`, all that this rank sends.
+        pub count: Option<u64>,
+        /// The size of those elements.
+        pub bytes: Option<u64>,
+        /// `sum`, `product`, `max`, `min`, `average` or `custom`; empty if nothing is reduced.
+        pub reduction: Text,
+        /// The root's rank, or the other end of a send or a receive.
+        pub peer: Option<i32>,
+        /// The communicator's handle.
+        pub communicator: Address,
+    }
+}
+
+impl Work {
+    /// Sets when it ran. The runtime's translation of the device's clock can err by more than a
+    /// launch takes, so work that would precede its launch is [shifted](Timing::Shifted).
+    #[inline]
+    pub fn finish(&mut self, span: Span, timing: Timing) {
+        (self.span, self.timing) = (span, timing);
+        if let (Some(queued), Some(start), Some(length)) =
+            (self.queued, span.start, span.duration())
+            && start < queued
+            && timing != Timing::Host
+        {
+            self.span = Span::new(queued, Time(queued.0.saturating_add(length)));
+            self.timing = timing.max(Timing::Shifted);
+        }
+    }
 }
 
 impl Direction {

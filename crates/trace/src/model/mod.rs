@@ -96,6 +96,7 @@ events! {
     67 Kernel,
     68 Transfer,
     69 Memory,
+    70 Collective,
 }
 
 impl Event {
