@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::time::Duration;
 
-use wavescope_testkit::{Build, Output, Run, record, repository, stack, temp_dir, vgpu};
+use wavescope_testkit::{Recording, Run, record, temp_dir, vgpu};
 
 use crate::{hip, pass};
 
@@ -26,18 +27,31 @@ fn logged<T>(command: Run, finish: impl FnOnce(Run) -> T) -> (T, Vec<Dispatch>) 
 
 /// Records a program, and asserts that the trace has the very kernels that the devices ran.
 #[track_caller]
-fn record_exactly(command: Run) -> Output {
+pub fn record_exactly(command: Run) -> Recording {
     let (recording, mut ran) = logged(command, Run::trace);
-    let query = "SELECT device, mangled FROM kernels WHERE end_ns IS NOT NULL ORDER BY 1, 2";
     ran.sort();
     assert!(!ran.is_empty());
+    let tally = |same: &[Dispatch]| (same[0].0, same[0].1.clone(), same.len(), same.len());
+    let query = "SELECT device, mangled, count(*), count(end_ns) FROM kernels
+                 GROUP BY 1, 2 ORDER BY 1, 2";
     assert_eq!(
-        recording.rows::<Dispatch>(query),
-        ran,
+        recording.rows::<(u32, String, usize, usize)>(query),
+        Vec::from_iter(ran.chunk_by(PartialEq::eq).map(tally)),
         "{}",
         recording.output
     );
-    recording.output
+    recording
+}
+
+/// Runs a command line with recording and without, and asserts that it prints `verdict` both times.
+#[track_caller]
+pub fn passes_both_ways(line: &[OsString], verdict: &str) {
+    let finish = |command: Run| command.args(&line[1..]).timeout(Duration::from_secs(1800));
+    let alone = finish(vgpu(&line[0])).succeed();
+    alone.assert_stdout_has(verdict);
+    let recording = record_exactly(finish(record(&line[0])));
+    recording.output.assert_stdout_has(verdict);
+    println!("{} kernels", recording.int("SELECT count(*) FROM kernels"));
 }
 
 #[test]
@@ -71,33 +85,6 @@ fn a_trace_has_every_kernel_that_ran() {
     ] {
         record_exactly(record(hip::program()).vgpu_set("gpus=2").args(scenarios));
     }
-}
-
-/// The command line that starts Python on the C and C++ libraries that the stack was built for.
-fn python() -> Vec<OsString> {
-    let ask = Run::new("python3").args(["-c", "import sys; print(sys.executable)"]);
-    let python = OsString::from(ask.succeed().stdout.trim_end());
-    let mut flags = stack().link_flags.iter();
-    match flags.find_map(|flag| flag.strip_prefix("-Wl,--dynamic-linker=")) {
-        Some(loader) => {
-            let libraries = stack().library_dir.clone().into();
-            vec![loader.into(), "--library-path".into(), libraries, python]
-        }
-        None => vec![python],
-    }
-}
-
-#[test]
-#[ignore = "needs ROCm: run `cargo xtask test`"]
-fn python_uses_hip_through_ctypes() {
-    let script = repository().join("tests/vgpu/programs/increment.py");
-    let code_object = Build::hip("tests/vgpu/programs/increment.hip").code_object();
-    let mut line = python();
-    let program = line.remove(0);
-    line.extend([script, stack().hip_library(), code_object].map(OsString::from));
-    vgpu(&program)
-        .args(&line)
-        .succeed()
-        .assert_stdout_has("python passed");
-    record_exactly(record(&program).args(&line)).assert_stdout_has("python passed");
+    let odd_clock = record(hip::program()).vgpu_set("drift-ppm=-500");
+    record_exactly(odd_clock.vgpu_set("overlap-ns=2000").arg("kernels"));
 }

@@ -3,8 +3,9 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
-use wavescope_testkit::{Build, Output, Run, Signal, stack, vgpu};
+use wavescope_testkit::{Build, Output, Run, Signal, record, stack, vgpu};
 
+use crate::dispatches::record_exactly;
 use crate::{pass, scenarios};
 
 const SOURCE: &str = "tests/vgpu/programs/runtime.hip";
@@ -66,9 +67,25 @@ fn progress_does_not_depend_on_the_number_of_threads() {
 fn units_can_be_disabled() {
     let output = pass(
         hip().vgpu_set("units=61"),
-        &["describe", "scratch", "cooperative"],
+        &["describe", "placement", "scratch", "cooperative"],
     );
-    output.assert_stdout_has("gfx90a bus 10, 61 units, 64 GiB\n");
+    output
+        .assert_stdout_has("gfx90a bus 10, 61 units, 64 GiB\n")
+        .assert_stdout_has("ran on 61 units of 1 dies\n");
+}
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn the_clock_drifts_on_request() {
+    for (drift, hertz) in [(-100_000, 22_500_000), (60_000, 26_500_000)] {
+        let output = pass(
+            hip().vgpu_set(&format!("drift-ppm={drift}")),
+            &["clock_rate"],
+        );
+        let mut bounds = output.stdout.split_whitespace().map(str::parse::<u64>);
+        let mut next = || bounds.next().unwrap().unwrap();
+        assert!((next()..=next()).contains(&hertz), "{output}");
+    }
 }
 
 #[test]
@@ -77,21 +94,27 @@ fn mi300x_whole_and_partitioned() {
     if !stack().at_least(5, 7) {
         return println!("this stack's compiler and runtimes are older than gfx942");
     }
-    let mi300x = || vgpu(Build::hip(SOURCE).arch("gfx942").program()).vgpu_set("model=mi300x");
-    let work = [
-        "describe",
-        "kernels",
-        "copies",
-        "scratch",
-        "cooperative",
-        "device_printf",
-    ];
-    pass(mi300x(), &work).assert_stdout_has("gfx942 bus 10, 304 units, 192 GiB\ndescribe");
-    let output = pass(
-        mi300x().vgpu_set("partitions=8"),
-        &["describe", "peers", "scratch"],
-    );
-    output.assert_stdout_has(&"gfx942 bus 10, 38 units, 24 GiB\n".repeat(8));
+    let program = Build::hip(SOURCE).arch("gfx942").program();
+    let work = ["describe", "placement", "kernels", "scratch", "cooperative"];
+    for (setting, devices, description, places) in [
+        ("partitions=1", 1, "304 units, 192 GiB", "304 units of 8"),
+        ("units=240", 1, "240 units, 192 GiB", "240 units of 8"),
+        ("partitions=2", 2, "152 units, 96 GiB", "152 units of 4"),
+        ("partitions=8", 8, "38 units, 24 GiB", "38 units of 1"),
+    ] {
+        let command = record(&program).vgpu_set("model=mi300x").vgpu_set(setting);
+        let rest: &[_] = match devices {
+            1 => &["copies", "device_printf"],
+            _ => &["peers"],
+        };
+        let recording = record_exactly(command.args(work).args(rest));
+        let lines = format!("gfx942 bus 10, {description}\n").repeat(devices);
+        let start = format!("{lines}describe passed\nran on {places} dies\n");
+        let output = &recording.output;
+        assert!(output.stdout.starts_with(&start), "{output}");
+        let used = recording.int("SELECT count(DISTINCT device) FROM kernels");
+        assert_eq!(used, devices as i64);
+    }
 }
 
 /// Runs a scenario that the runtime must end by aborting.

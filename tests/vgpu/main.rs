@@ -4,6 +4,7 @@ mod dispatches;
 mod hip;
 mod hsa;
 mod launcher;
+mod software;
 
 use wavescope_testkit::{Output, Run};
 

@@ -38,6 +38,8 @@ pub struct Launch {
     pub private_aperture: u64,
     /// How many compute units workgroups appear to be spread over, for `HW_REG_HW_ID`.
     pub compute_units: u32,
+    /// How many dies (XCCs) share those equally, for `HW_REG_XCC_ID`.
+    pub dies: u32,
 }
 
 impl Launch {

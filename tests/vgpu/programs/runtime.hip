@@ -5,7 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <numeric>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -64,6 +66,41 @@ static void describe() {
     std::printf("%.6s bus %x, %d units, %zu GiB\n", device.gcnArchName, device.pciBusID,
                 device.multiProcessorCount, device.totalGlobalMem >> 30);
   }
+}
+
+// Reads HW_ID's engine and unit, and XCC_ID. An operand is (width - 1, first bit, register).
+__global__ void locate(int* places) {
+  places[blockIdx.x] = __builtin_amdgcn_s_getreg(7 << 11 | 8 << 6 | 4);
+#ifdef __gfx942__
+  places[blockIdx.x] |= __builtin_amdgcn_s_getreg(3 << 11 | 20) << 8;
+#endif
+}
+
+static void placement() {
+  Buffer places{Ints(1000)};
+  locate<<<places.count, 1>>>(places.data);
+  std::set<int> units, dies;
+  for (int place : places.read()) units.insert(place), dies.insert(place >> 8);
+  std::printf("ran on %zu units of %zu dies\n", units.size(), dies.size());
+}
+
+__global__ void read_clock(long long* ticks) { *ticks = __builtin_amdgcn_s_memrealtime(); }
+
+// Prints bounds on the ticks that the device counts in one of the host's seconds.
+static void clock_rate() {
+  long long* ticks;
+  OK(hipHostMalloc(&ticks, 2 * sizeof *ticks));
+  std::chrono::steady_clock::time_point before[2], after[2];
+  for (int i : {0, 0, 1}) {
+    usleep(i * 300'000);
+    before[i] = std::chrono::steady_clock::now();
+    read_clock<<<1, 1>>>(ticks + i);
+    OK(hipDeviceSynchronize());
+    after[i] = std::chrono::steady_clock::now();
+  }
+  std::chrono::duration<double> longest = after[1] - before[0], shortest = before[1] - after[0];
+  double count = ticks[1] - ticks[0];
+  std::printf("%.0f %.0f\n", count / longest.count(), count / shortest.count());
 }
 
 static void kernels() {
@@ -328,7 +365,8 @@ static void trap() {
 int main(int argc, char** argv) {
   return run_scenarios(
       argc, argv,
-      {SCENARIO(describe), SCENARIO(kernels), SCENARIO(copies), SCENARIO(rectangles),
+      {SCENARIO(describe), SCENARIO(placement), SCENARIO(clock_rate),
+       SCENARIO(kernels), SCENARIO(copies), SCENARIO(rectangles),
        SCENARIO(host_memory), SCENARIO(out_of_memory), SCENARIO(peers), SCENARIO(graphs),
        SCENARIO(cooperative), SCENARIO(scratch), SCENARIO(device_printf), SCENARIO(streams),
        SCENARIO(two_queues), SCENARIO(kernel_waits_for_host),

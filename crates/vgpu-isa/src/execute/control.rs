@@ -10,9 +10,6 @@ use crate::wave::{
 };
 use crate::{Arch, Cause};
 
-/// Active compute units on one die of an MI300X.
-const UNITS_PER_XCC: u32 = 38;
-
 impl Machine<'_> {
     /// Executes `control` and moves the wave on, by default to `next`. Says if the wave must stop.
     pub(super) fn control(
@@ -88,10 +85,11 @@ impl Machine<'_> {
 
     fn hardware_register(&self, register: u8, wave: &Wave) -> Result<u32, Cause> {
         let (launch, arch) = (&self.dispatch.launch, self.dispatch.code.arch);
-        let (dies, engines) = match arch {
-            Arch::Gfx90a => (1, 8),
-            Arch::Gfx942 => (launch.compute_units.div_ceil(UNITS_PER_XCC).max(1), 4),
+        let engines = match arch {
+            Arch::Gfx90a => 8,
+            Arch::Gfx942 => 4,
         };
+        let dies = launch.dies.max(1);
         let (die, unit) = (wave.unit % dies, wave.unit / dies);
         Ok(match register {
             HW_REG_MODE => wave.mode.0,

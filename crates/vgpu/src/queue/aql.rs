@@ -267,6 +267,7 @@ impl Aql {
             lds_aperture: LDS_APERTURE,
             private_aperture: PRIVATE_APERTURE,
             compute_units: bus.device.node.units,
+            dies: bus.device.node.xccs,
         };
         Ok(Stage::Running(Arc::new(Kernel::new(bus, launch)?)))
     }
