@@ -162,6 +162,24 @@ fn a_kernel_is_enqueued_completed_recorded_and_retired() {
 
 #[test]
 #[ignore = "needs ROCm: run `cargo xtask test`"]
+fn each_kernel_is_followed_by_its_host_function() {
+    let hosts = LOG.all(json!({"op": "CODE_OBJECT_HOST_KERNEL_SYMBOL_REGISTER"}));
+    let mut names = Vec::from_iter(hosts.iter().map(|host| host.text("name")));
+    names.sort();
+    assert_eq!(names, ["reverse", "spill"]);
+    for host in hosts {
+        assert_eq!(LOG.position(LOG.symbol_of(host)) + 1, LOG.position(host));
+        let function = format!("{:#x}", host.int("host_function"));
+        let launches = LOG.all(json!({"op": "hipLaunchKernel", "arg.function_address": function}));
+        assert_eq!(
+            launches.len(),
+            if host.text("name") == "spill" { 2 } else { 6 }
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
 fn copies_and_allocations_name_their_agents() {
     let allocation = |agent| {
         LOG.one(json!({"what": "memory_allocation", "allocation_size": BYTES, "agent_id": agent}))

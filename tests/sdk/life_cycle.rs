@@ -137,6 +137,26 @@ mod once {
 
     #[test]
     #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+    fn a_tools_exception_is_printed_and_its_backtraces_reach_the_program() {
+        let program = tool("throwing.cpp").flag("-rdynamic").program();
+        for (place, is_within_main) in [
+            ("initialize", true),
+            ("callback", true),
+            ("buffer", false),
+            ("finalize", false),
+        ] {
+            let output = alone(&program).arg(place).output();
+            output.assert_stderr_has(&format!("what():  {place}\n"));
+            assert_eq!(
+                output.stderr.contains("within main"),
+                is_within_main,
+                "{output}"
+            );
+        }
+    }
+
+    #[test]
+    #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
     fn the_cpp_helper_names_everything() {
         let output = alone(
             tool("names.cpp")
@@ -146,7 +166,7 @@ mod once {
         .succeed();
         assert_eq!(
             output.stdout,
-            "hipLaunchKernel roctxThreadRangeA KERNEL_DISPATCH MEMORY_COPY_HOST_TO_DEVICE 125 33\n"
+            "hipLaunchKernel roctxThreadRangeA KERNEL_DISPATCH MEMORY_COPY_HOST_TO_DEVICE 125 33\n4 2\n"
         );
     }
 }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use wavescope_probe::image::Image;
 use wavescope_probe::{Topics, emit, guard, libraries, wants};
 use wavescope_rocm_api::{RawTable, Table};
 
@@ -120,6 +121,7 @@ pub fn library_starting(subscribe: fn(), address: usize) {
             roctx::foreign::attach_at(address);
             roctracer::attach(Some(address));
             rccl::check(address);
+            hip::registration::attach(Some(address));
             if wants(Topics::ALL) && libraries::find_at(REGISTER_LIBRARY, address).is_some() {
                 ask_for_tables();
             }
@@ -128,6 +130,11 @@ pub fn library_starting(subscribe: fn(), address: usize) {
 }
 
 pub(crate) const REGISTER_LIBRARY: &str = "librocprofiler-register";
+
+/// Whether a library was built to hand its tables to rocprofiler-register.
+pub(crate) fn hands_over(library: &Image<'_>) -> bool {
+    library.imports(c"rocprofiler_register_library_api_table")
+}
 
 /// Tells rocprofiler-register that there is a tool, so that it calls `rocprofiler_set_api_table`.
 ///

@@ -196,6 +196,16 @@ pub(crate) fn engaged() -> Option<&'static dyn Observer> {
     IS_ENGAGED.load(Acquire).then(|| OFFERED.get().copied())?
 }
 
+/// Has [`Observer::around`] called for `__hipRegisterFunction` even by a HIP that has no table, and
+/// even before the observer engages. Call it from the function that subscribes.
+pub fn follow_host_functions() {
+    hip::registration::follow();
+}
+
+pub(crate) fn offered() -> Option<&'static dyn Observer> {
+    OFFERED.get().copied()
+}
+
 pub(crate) fn runtime_starting() {
     guard(|| OFFERED.get().map(|observer| observer.runtime_starting()));
 }

@@ -62,7 +62,7 @@ pub fn check(address: usize) {
         let is_closed = image.is_named(LIBRARY)
             && image.holds(address)
             && image.definition(c"ncclAllReduce").is_some()
-            && !image.imports(c"rocprofiler_register_library_api_table");
+            && !entry::hands_over(image);
         is_closed.then(|| image.path.to_string_lossy().into_owned())
     });
     for path in closed {

@@ -312,7 +312,7 @@ impl Buffer {
         let mut headers: Vec<_> = batch.records.iter().map(header).collect();
         let mut pointers: Vec<_> = headers.iter_mut().map(std::ptr::from_mut).collect();
         // SAFETY: the headers and their records outlive the call.
-        unsafe {
+        crate::foreign::call(|| unsafe {
             (self.callback)(
                 self.context.id,
                 self.id,
@@ -321,6 +321,6 @@ impl Buffer {
                 self.data.0,
                 dropped,
             )
-        };
+        });
     }
 }

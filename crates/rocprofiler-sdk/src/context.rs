@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use crate::abi::*;
 use crate::buffer::Buffer;
 use crate::external::ExternalIds;
-use crate::hooks;
 use crate::kinds::{Domain, Operations};
 use crate::tools::ToolId;
+use crate::{foreign, hooks};
 
 /// Each sort of handle has a range of its own, so that one is never taken for another.
 const FIRST_HANDLE: u64 = 0x1000;
@@ -142,7 +142,7 @@ impl Context {
             .filter(|_| self.is_alive())
         {
             // SAFETY: the tool asked for records of this kind.
-            unsafe { callback(record, user_data, data.0) };
+            foreign::call(|| unsafe { callback(record, user_data, data.0) });
         }
     }
 

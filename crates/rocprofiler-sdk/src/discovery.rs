@@ -38,6 +38,11 @@ pub fn is_ours_in_use() -> bool {
     first() == Some(true)
 }
 
+/// Whether our SDK is loaded, or a tool is listed that would have it loaded.
+pub fn may_have_tools() -> bool {
+    !listed_tools().is_empty() || file_of(is_ours).is_some()
+}
+
 fn is_ours(image: &Image<'_>) -> bool {
     image.is_named(SDK) && image.imports(c"wavescope_rocprofiler_create_context")
 }

@@ -55,8 +55,9 @@ impl ExternalIds {
             .filter(|(chosen, ..)| chosen >> kind.0 & 1 != 0)?;
         let mut id = UserData::ZERO;
         // SAFETY: the tool's callback gets what the interface promises it.
-        (unsafe { callback(thread, context, kind, operation, internal, &mut id, data.0) } == 0)
-            .then_some(id)
+        let answer =
+            || unsafe { callback(thread, context, kind, operation, internal, &mut id, data.0) };
+        (crate::foreign::call(answer) == 0).then_some(id)
     }
 
     pub fn push(&self, thread: ThreadId, id: UserData) {

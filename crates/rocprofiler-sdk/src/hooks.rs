@@ -28,6 +28,9 @@ static SUBSCRIPTION: OnceLock<Subscription> = OnceLock::new();
 pub fn install() {
     observer::offer(&Hooks);
     discovery::invite_runtimes();
+    if discovery::may_have_tools() {
+        observer::follow_host_functions();
+    }
     if std::env::var_os("ROCPROFILER_LIBRARY_CTOR").is_some_and(|value| value == "1") {
         Hooks.runtime_starting();
     }

@@ -4,7 +4,7 @@
 //!
 //! | part | modules |
 //! |---|---|
-//! | tools and what they set up | `discovery`, `tools`, `context`, `buffer`, `callback_thread` |
+//! | tools and what they set up | `discovery`, `tools`, `foreign`, `context`, `buffer`, `callback_thread` |
 //! | what every report has | `operation`, `correlation`, `external`, `clock` |
 //! | from the hooks to each domain's reports | `hooks`, `domains`, `tables` |
 //! | questions | `agents`, `arguments`, `kinds`, `status` |
@@ -23,6 +23,7 @@ mod discovery;
 mod domains;
 mod exports;
 mod external;
+mod foreign;
 mod fork;
 mod hooks;
 mod kinds;

@@ -53,7 +53,7 @@ pub fn show(hand_over: &HandOver) {
         {
             let mut table: *mut c_void = table;
             // SAFETY: the callback gets an array of one table of this kind.
-            unsafe {
+            crate::foreign::call(|| unsafe {
                 callback(
                     kind,
                     hand_over.version,
@@ -62,7 +62,7 @@ pub fn show(hand_over: &HandOver) {
                     1,
                     data.0,
                 )
-            };
+            });
         }
     }
 }

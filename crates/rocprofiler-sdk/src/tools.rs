@@ -13,7 +13,7 @@ use crate::abi::*;
 use crate::buffer::Buffer;
 use crate::context::Contexts;
 use crate::domains::work;
-use crate::{VERSION_NUMBER, VERSION_TEXT, callback_thread, discovery, fork, hooks};
+use crate::{VERSION_NUMBER, VERSION_TEXT, callback_thread, discovery, foreign, fork, hooks};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ToolId(u32);
@@ -140,7 +140,7 @@ fn add(candidates: Vec<ConfigureFunc>) -> usize {
         if let Some(initialize) = tool.initialize {
             // SAFETY: the tool gave us the function and its data. The result is ignored, because
             // tools disagree on what it means.
-            unsafe { initialize(Some(finish_early), tool.data.0) };
+            foreign::call(|| unsafe { initialize(Some(finish_early), tool.data.0) });
         }
     }
     CURRENT.store(0, Release);
@@ -170,8 +170,9 @@ fn configure(function: ConfigureFunc) -> Option<&'static Tool> {
     }));
     CURRENT.store(id.0, Release);
     // SAFETY: the function is a `rocprofiler_configure`, which returns null or a result.
-    let result =
-        unsafe { function(VERSION_NUMBER, VERSION_TEXT.as_ptr(), priority, client).as_ref() }?;
+    let result = foreign::call(|| unsafe {
+        function(VERSION_NUMBER, VERSION_TEXT.as_ptr(), priority, client).as_ref()
+    })?;
     Some(Box::leak(Box::new(Tool {
         id,
         initialize: result.initialize,
@@ -223,7 +224,7 @@ impl Tool {
         }
         if let Some(finalize) = self.finalize {
             // SAFETY: the tool gave us the function and its data.
-            unsafe { finalize(self.data.0) };
+            foreign::call(|| unsafe { finalize(self.data.0) });
         }
         buffers.into_iter().for_each(Buffer::close);
     }

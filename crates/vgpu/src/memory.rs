@@ -3,7 +3,8 @@
 //! Memory that the driver provides lies in one sparse file. The runtime maps parts of it at their
 //! GPU addresses, often with no access rights, so the devices have a view of their own. Memory that
 //! the program provides (pinned memory) is used in place, and has a GPU address that may differ
-//! from its host address.
+//! from its host address. Devices reach it at both, because programs count on the two being the
+//! same, as they are under a driver that shares the address space.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -83,6 +84,7 @@ struct Mapping {
     host: usize,
     len: u64,
     writable: bool,
+    is_pinned: bool,
 }
 
 /// Every allocation of the process, and where each device sees them.
@@ -181,6 +183,7 @@ impl AddressSpace {
             host: pages.host,
             len: pages.len,
             writable,
+            is_pinned: pages.offset.is_none(),
         };
         self.tables[device as usize].insert(address, mapping);
         Ok(())
@@ -205,8 +208,16 @@ impl AddressSpace {
 
     /// The mapping through which a device reaches `address`.
     pub fn span(&self, device: u32, address: u64) -> Option<Span> {
-        let (&start, mapping) = self.tables[device as usize].range(..=address).next_back()?;
-        (address - start < mapping.len).then_some(Span {
+        let table = &self.tables[device as usize];
+        let holds = |&(start, mapping): &(u64, &Mapping)| address.wrapping_sub(start) < mapping.len;
+        let nearest = table.range(..=address).next_back();
+        let pinned = table.values().filter(|mapping| mapping.is_pinned);
+        let (start, mapping) = (nearest
+            .map(|(&start, mapping)| (start, mapping))
+            .into_iter())
+        .chain(pinned.map(|mapping| (mapping.host as u64, mapping)))
+        .find(holds)?;
+        Some(Span {
             start,
             len: mapping.len,
             host: mapping.host as *mut u8,

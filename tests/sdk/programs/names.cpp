@@ -1,7 +1,11 @@
-// The C++ table of names, used as Kineto uses it.
+// The C++ table of names, used as Kineto uses it, and handles as keys.
 #include <iostream>
+#include <rocprofiler-sdk/cxx/hash.hpp>
 #include <rocprofiler-sdk/cxx/name_info.hpp>
+#include <rocprofiler-sdk/cxx/operators.hpp>
 #include <rocprofiler-sdk/rocprofiler.h>
+#include <set>
+#include <unordered_set>
 
 int main() {
     const auto callbacks = rocprofiler::sdk::get_callback_tracing_names();
@@ -11,4 +15,6 @@ int main() {
               << buffers.at(ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH) << ' '
               << buffers.at(ROCPROFILER_BUFFER_TRACING_MEMORY_COPY, ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE) << ' '
               << buffers[ROCPROFILER_BUFFER_TRACING_HSA_CORE_API].items().size() << ' ' << buffers.size() << '\n';
+    std::cout << std::set<rocprofiler_agent_id_t>{{9}, {4}}.begin()->handle << ' '
+              << std::unordered_set<rocprofiler_queue_id_t>{{1}, {2}, {1}}.size() << '\n';
 }

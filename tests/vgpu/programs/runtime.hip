@@ -162,6 +162,7 @@ static void host_memory() {
   OK(hipHostGetDevicePointer((void**)&alias, own.data(), 0));
   REQUIRE(alias != own.data());
   check(own.data(), alias);
+  check(own.data(), own.data());
   OK(hipHostUnregister(own.data()));
 }
 

@@ -13,6 +13,7 @@ mod legacy;
 mod library;
 mod observed;
 mod plan;
+pub mod registration;
 pub mod table;
 mod tracer;
 
