@@ -7,6 +7,7 @@ mod domains;
 mod examples;
 mod life_cycle;
 mod log;
+mod other_copies;
 mod rust_tools;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
-// Runs a kernel, then opens the library that its argument names and calls `begin` there, runs
-// three more on a new stream, and calls `end`. With no argument it looks in what it was linked to,
-// and calls `begin` before anything else.
+// Runs a kernel, then opens the library that its argument names and calls `start_tracing` there,
+// runs three more on a new stream, and calls `stop_tracing`. With no argument it looks in what it
+// was linked to, and starts tracing before anything else.
 #include <dlfcn.h>
 #include <hip/hip_runtime.h>
 
@@ -17,17 +17,17 @@ static void call(void* library, const char* name) {
 
 int main(int argc, char** argv) {
   void* library = RTLD_DEFAULT;
-  if (argc == 1) call(library, "begin");
+  if (argc == 1) call(library, "start_tracing");
   before<<<1, 1>>>();
   OK(hipDeviceSynchronize());
   if (argc > 1) {
     REQUIRE(library = dlopen(argv[1], RTLD_NOW));
-    call(library, "begin");
+    call(library, "start_tracing");
   }
   hipStream_t stream;
   OK(hipStreamCreate(&stream));
   for (int i = 0; i < 3; i++) after<<<1, 1, 0, stream>>>();
   OK(hipDeviceSynchronize());
-  call(library, "end");
+  call(library, "stop_tracing");
   OK(hipStreamSynchronize(stream));
 }

@@ -137,5 +137,5 @@ static void finalize(void *data) {
 TOOL(rocprofiler_configure, initialize, finalize)
 
 /* For late.hip. */
-void begin(void) { OK(rocprofiler_force_configure(rocprofiler_configure)); }
-void end(void) {}
+void start_tracing(void) { OK(rocprofiler_force_configure(rocprofiler_configure)); }
+void stop_tracing(void) {}

@@ -1,7 +1,8 @@
-// Uses HIP's and ROCTx's tracer callbacks as roctracer does, and prints what it saw at the end.
+// Uses HIP's tracer callback as roctracer does, and prints what it saw at the end.
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <mutex>
@@ -9,10 +10,18 @@
 
 #include "scenarios.h"
 
+static void* look_up(const char* name) { return dlsym(dlopen(HIP_LIBRARY, RTLD_LAZY), name); }
+
+#if HIP_VERSION < 50500000
+// This HIP has a callback for each function.
+extern "C" void start_tracing() { REQUIRE(look_up("hipRegisterApiCallback")); }
+extern "C" void stop_tracing() {}
+#else
 // Newer headers refer to functions that they do not declare unless this comes first.
+#if HIP_VERSION_MAJOR >= 6
 #include <hip/hip_deprecated.h>
 #include <hip/hip_gl_interop.h>
-//
+#endif
 #include <hip/amd_detail/hip_prof_str.h>
 
 enum { OPERATIONS = 2, CALLS = 3, DISPATCH = 0 };
@@ -58,13 +67,15 @@ static int callback(uint32_t domain, uint32_t id, void* data) {
 }
 
 static void set_callback(decltype(callback)* function) {
-  void* hip = dlopen(HIP_LIBRARY, RTLD_LAZY);
-  reinterpret_cast<void (*)(decltype(function))>(dlsym(hip, "hipRegisterTracerCallback"))(function);
+  reinterpret_cast<void (*)(decltype(function))>(look_up("hipRegisterTracerCallback"))(function);
 }
 
-extern "C" void begin() { set_callback(callback); }
+extern "C" void start_tracing() { set_callback(callback); }
 
-extern "C" void end() {
+extern "C" void stop_tracing() {
+  // HIP reports a kernel from a thread of its own, perhaps after the program has waited for it.
+  for (int wait = 0; wait < 10000 && size_t(kernels + unlinked) < launches.size(); wait++) usleep(1000);
   set_callback(nullptr);
   std::printf("%zu launches, %d kernels, %d unlinked\n", launches.size(), kernels.load(), unlinked.load());
 }
+#endif
