@@ -233,8 +233,9 @@ fn scratch_memory_is_reported_where_hsa_tells_of_it() {
             record.int("allocation_size") > 0,
         )
     });
+    // Stack 5.7 has the HSA runtime of ROCm 6.1, the first that tells.
     let expected = stack()
-        .at_least(6, 2)
+        .at_least(5, 7)
         .then_some((gpu(), spill.int("queue_id"), true));
     assert_eq!(Vec::from_iter(found), Vec::from_iter(expected));
 }

@@ -261,6 +261,8 @@ impl State {
             .collect();
         done.into_iter()
             .for_each(|signal| self.end_loan(signal, &mut landed));
+        // Loans are kept in no order, and tools expect that of the launches.
+        landed.borrowed.sort_by_key(|(flight, ..)| flight.queued);
         landed
     }
 }

@@ -57,7 +57,7 @@ pub unsafe fn attach(root: *mut c_void) {
     else {
         if !Contexts::using(&SCRATCH).is_empty() {
             warn(
-                "a tool asked about scratch memory, which this HSA runtime does not report; use ROCm 6.2 or later",
+                "a tool asked about scratch memory, which this HSA runtime does not report; use ROCm 6.1 or later",
             );
         }
         return;
