@@ -1,0 +1,92 @@
+//! What a traced process is to collect, and how the environment tells it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::Launches;
+
+const PER_KERNEL: &str = "WAVESCOPE_COUNTERS";
+const PER_DEVICE: &str = "WAVESCOPE_DEVICE_COUNTERS";
+const INTERVAL: &str = "WAVESCOPE_COUNTER_INTERVAL_NS";
+const FILES: &str = "WAVESCOPE_COUNTER_FILES";
+const KERNELS: &str = "WAVESCOPE_COUNTED_KERNELS";
+const SKIP_KERNELS: &str = "WAVESCOPE_UNCOUNTED_KERNELS";
+const LAUNCHES: &str = "WAVESCOPE_COUNTED_LAUNCHES";
+const PC_SAMPLING: &str = "WAVESCOPE_PC_SAMPLING";
+
+/// What to collect in one pass. Sets have been expanded, and the names checked.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Request {
+    /// Counters to read for each chosen launch.
+    pub per_kernel: Vec<String>,
+    /// Counters to read for each whole device, every `interval`.
+    pub per_device: Vec<String>,
+    /// See `per_device`.
+    pub interval: Duration,
+    /// Files of the user's own definitions, by absolute path.
+    pub files: Vec<PathBuf>,
+    /// Only kernels whose names match are counted.
+    pub kernels: Option<String>,
+    /// Kernels whose names match are not counted.
+    pub skip_kernels: Option<String>,
+    /// Only these launches of each kernel are counted.
+    pub launches: Option<Launches>,
+    /// Whether to sample where waves are.
+    pub pc_sampling: bool,
+}
+
+impl Request {
+    /// Whether it asks for nothing.
+    pub fn is_empty(&self) -> bool {
+        self.per_kernel.is_empty() && self.per_device.is_empty() && !self.pc_sampling
+    }
+
+    /// The variables that say it. One that is `None` must not be inherited.
+    pub fn environment(&self) -> [(&'static str, Option<OsString>); 8] {
+        let text = |text: String| (!text.is_empty()).then(|| text.into());
+        let files: Vec<_> = self.files.iter().map(|path| path.as_os_str()).collect();
+        let interval = (!self.per_device.is_empty()).then_some(self.interval.as_nanos());
+        let launches = self.launches.as_ref().map(Launches::to_string);
+        [
+            (PER_KERNEL, text(self.per_kernel.join(" "))),
+            (PER_DEVICE, text(self.per_device.join(" "))),
+            (INTERVAL, interval.map(|ns| ns.to_string().into())),
+            (
+                FILES,
+                (!files.is_empty()).then(|| files.join("\n".as_ref())),
+            ),
+            (KERNELS, self.kernels.clone().and_then(text)),
+            (SKIP_KERNELS, self.skip_kernels.clone().and_then(text)),
+            (LAUNCHES, launches.and_then(text)),
+            (PC_SAMPLING, self.pc_sampling.then(|| "1".into())),
+        ]
+    }
+
+    /// What this process's environment asks for.
+    pub fn from_environment() -> Self {
+        use std::os::unix::ffi::OsStrExt;
+        let text = |name| std::env::var(name).ok().filter(|text| !text.is_empty());
+        let words = |name| {
+            let list = text(name).unwrap_or_default();
+            list.split_whitespace().map(String::from).collect()
+        };
+        let files = std::env::var_os(FILES).unwrap_or_default();
+        let files = files.as_bytes().split(|&byte| byte == b'\n');
+        Self {
+            per_kernel: words(PER_KERNEL),
+            per_device: words(PER_DEVICE),
+            interval: Duration::from_nanos(
+                (text(INTERVAL).and_then(|ns| ns.parse().ok())).unwrap_or(10_000_000),
+            ),
+            files: files
+                .filter(|path| !path.is_empty())
+                .map(|path| std::ffi::OsStr::from_bytes(path).into())
+                .collect(),
+            kernels: text(KERNELS),
+            skip_kernels: text(SKIP_KERNELS),
+            launches: text(LAUNCHES).and_then(|list| list.parse().ok()),
+            pc_sampling: text(PC_SAMPLING).is_some(),
+        }
+    }
+}
