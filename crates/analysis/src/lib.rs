@@ -10,6 +10,7 @@ mod catalog;
 mod caveats;
 mod error;
 pub mod json;
+pub mod limits;
 pub mod names;
 mod process;
 pub mod sort;

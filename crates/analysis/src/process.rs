@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use wavescope_trace::{
-    CodeObject, CodeObjectId, Device, DeviceId, Event, Function, FunctionId, Notice, Process,
-    ProcessEnd, Run, RunEnd, Runtime, Span, Stream, StreamId, Subject, Symbol, SymbolId, Text,
-    Time, Timing, Work,
+    CodeObject, CodeObjectId, Counter, CounterId, Device, DeviceId, Event, Function, FunctionId,
+    Notice, Process, ProcessEnd, Run, RunEnd, Runtime, Site, SiteId, Span, Stream, StreamId,
+    Subject, Symbol, SymbolId, Text, Time, Timing, Work,
 };
 
 /// The state records of one process, and counts of its activity.
@@ -37,6 +37,10 @@ pub struct TracedProcess {
     pub code_objects: BTreeMap<CodeObjectId, (CodeObject, Option<Time>)>,
     /// Its kernels, unloaded ones too.
     pub symbols: BTreeMap<SymbolId, Symbol>,
+    /// The counters that readings refer to.
+    pub counters: BTreeMap<CounterId, Counter>,
+    /// The instructions that samples refer to.
+    pub sites: HashMap<SiteId, Site>,
     /// The latest name of each named thing.
     pub labels: BTreeMap<(Subject, u32), Text>,
     /// What the recorder had to say.
@@ -180,6 +184,8 @@ impl TracedProcess {
                 }
             }
             Event::Label(label) => drop(self.labels.insert((label.subject, label.id), label.name)),
+            Event::Counter(counter) => drop(self.counters.insert(counter.id, counter)),
+            Event::Site(site) => drop(self.sites.insert(site.id, site)),
             Event::Notice(notice) => self.notices.push(notice),
             Event::Loss(loss) => {
                 let count = self.losses.entry(loss.cause).or_default();

@@ -151,6 +151,27 @@ pub fn rate(bytes_per_second: f64) -> String {
     )
 }
 
+/// A speed of arithmetic, to three digits.
+pub fn operation_rate(operations_per_second: f64) -> String {
+    let units = ["op/s", "kop/s", "Mop/s", "Gop/s", "Top/s", "Pop/s"];
+    scaled(operations_per_second, 1000.0, &units)
+}
+
+/// A whole number exactly, and any other to three digits or more.
+pub fn number(value: f64) -> String {
+    let sign = if value < 0.0 { "-" } else { "" };
+    match value.abs() {
+        size if size >= 1e18 => format!("{value:.2e}"),
+        size if size >= 99.95 || size.fract() == 0.0 => {
+            format!("{sign}{}", grouped(size.round() as u64))
+        }
+        9.995.. => format!("{value:.1}"),
+        0.9995.. => format!("{value:.2}"),
+        0.001.. => format!("{value:.3}"),
+        _ => format!("{value:.2e}"),
+    }
+}
+
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value >= step - 0.5 && unit + 1 < units.len() {

@@ -6,6 +6,7 @@
 
 use std::process::{ExitCode, Termination};
 
+mod counters;
 mod devices;
 mod doctor;
 mod export;
@@ -39,6 +40,7 @@ commands! {
     Sql => sql,
     Export => export,
     Devices => devices,
+    Counters => counters,
     Doctor => doctor,
     Vgpu => vgpu,
     Install => install,

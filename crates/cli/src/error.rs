@@ -41,6 +41,11 @@ pub fn with_status(error: anyhow::Error, remedy: impl Into<String>, status: u8) 
     error.context(Help { text, status })
 }
 
+/// Says what is being done.
+pub fn say(message: impl Display) {
+    print(&format!("wavescope: {message}"));
+}
+
 /// Prints a warning.
 pub fn warn(message: impl Display) {
     print(&format!("wavescope: warning: {message}"));

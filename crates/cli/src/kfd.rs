@@ -1,10 +1,10 @@
 //! The AMD GPUs that the kernel driver describes in sysfs. No ROCm library is needed.
 
-use std::collections::HashMap;
 use std::ffi::CString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use wavescope_counters::Hardware;
 use wavescope_trace::Device;
 
 /// The driver's description of the machine, relative to the root directory.
@@ -16,6 +16,8 @@ const VIDEO_MEMORY: [u64; 2] = [1, 2];
 pub struct Node {
     /// Its `id` and `index` are left for the caller to fill in.
     pub device: Device,
+    /// All that the driver says of it.
+    pub properties: Hardware,
     /// The minor number of the file through which a runtime reaches it.
     render_minor: u64,
 }
@@ -46,27 +48,27 @@ pub fn nodes(topology: &Path, root: &Path) -> Vec<Node> {
 }
 
 fn node(dir: &Path, root: &Path) -> Option<Node> {
-    let properties = Properties::read(dir);
+    let properties = read_properties(dir);
     let get = |name| properties.get(name);
     let get32 = |name| u32::try_from(get(name)).unwrap_or(0);
     if get("simd_count") == 0 {
         return None;
     }
-    let is_virtual = get("wavescope_virtual") != 0;
+    let is_virtual = properties.is_virtual();
     let render_minor = get("drm_render_minor");
     let card = root.join(format!("sys/class/drm/renderD{render_minor}/device"));
     let product = (!is_virtual).then(|| product_name(&card, get("device_id"), root));
     let name = product.flatten().or_else(|| line(&dir.join("name")));
 
     let banks = numbered_dirs(&dir.join("mem_banks"));
-    let banks = banks.iter().map(|bank| Properties::read(bank));
+    let banks = banks.iter().map(|bank| read_properties(bank));
     let own = banks.filter(|bank| VIDEO_MEMORY.contains(&bank.get("heap_type")));
     let uuid = Some(get("unique_id")).filter(|&id| id != 0);
     let uuid = uuid.map(|id| format!("GPU-{id:016x}"));
     let device = Device {
         vendor: "AMD".into(),
         name: name.unwrap_or_default().into(),
-        architecture: architecture(get("gfx_target_version")).into(),
+        architecture: properties.architecture().into(),
         pci_address: pci_address(get("domain"), get("location_id")).into(),
         uuid: uuid.unwrap_or_default().into(),
         is_virtual,
@@ -79,17 +81,9 @@ fn node(dir: &Path, root: &Path) -> Option<Node> {
     };
     Some(Node {
         device,
+        properties,
         render_minor,
     })
-}
-
-/// 90010 is gfx90a. Kernels before 5.15 do not state a version.
-fn architecture(version: u64) -> String {
-    let (major, minor, stepping) = (version / 10_000, version / 100 % 100, version % 100);
-    match version {
-        0 => String::new(),
-        _ => format!("gfx{major}{minor:x}{stepping:x}"),
-    }
 }
 
 fn pci_address(domain: u64, location: u64) -> String {
@@ -125,22 +119,8 @@ fn numbered_dirs(parent: &Path) -> Vec<PathBuf> {
     (numbers.iter().map(|number| parent.join(number.to_string()))).collect()
 }
 
-/// A file of `name number` lines.
-struct Properties(HashMap<String, u64>);
-
-impl Properties {
-    fn read(dir: &Path) -> Self {
-        let text = fs::read_to_string(dir.join("properties")).unwrap_or_default();
-        let entry = |line: &str| {
-            let (name, value) = line.split_once(' ')?;
-            Some((name.to_string(), value.trim().parse().ok()?))
-        };
-        Self(text.lines().filter_map(entry).collect())
-    }
-
-    fn get(&self, name: &str) -> u64 {
-        self.0.get(name).copied().unwrap_or(0)
-    }
+fn read_properties(dir: &Path) -> Hardware {
+    Hardware::parse(&fs::read_to_string(dir.join("properties")).unwrap_or_default())
 }
 
 #[cfg(test)]

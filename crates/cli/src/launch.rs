@@ -61,6 +61,12 @@ impl Launch {
         self
     }
 
+    /// Keeps the program from inheriting a variable.
+    pub fn unset(&mut self, name: &str) -> &mut Self {
+        self.command.env_remove(name);
+        self
+    }
+
     /// Puts a library at the front of `LD_PRELOAD`.
     pub fn preload(&mut self, library: &Path) -> &mut Self {
         let list = [Some(library.into()), self.variable("LD_PRELOAD")];
@@ -96,6 +102,17 @@ impl Launch {
         forwarder.spawn(move || target.forward_signals(&inbox, witness))?;
         Ok(child)
     }
+}
+
+/// Replaces this process with its own command line, as it was started but for one variable.
+/// Returns only if that fails.
+pub fn restart(name: &str, value: &OsStr) -> io::Error {
+    let mut arguments = env::args_os();
+    let mut command = Command::new(env::current_exe().unwrap_or("/proc/self/exe".into()));
+    command.arg0(arguments.next().unwrap_or_default());
+    command.args(arguments).env(name, value);
+    // SAFETY: the function makes only calls that are safe just before `exec`.
+    unsafe { command.pre_exec(inherited::restore) }.exec()
 }
 
 /// A program that has started. Clones refer to the same process.

@@ -1,11 +1,14 @@
 //! The `wavescope` command line.
 
 mod commands;
+mod counting;
 pub mod error;
+mod job;
 mod kfd;
 pub mod launch;
 pub mod libraries;
 mod payload;
+mod quantity;
 pub mod traces;
 pub mod virtual_gpu;
 

@@ -11,5 +11,6 @@ mod output;
 mod process;
 mod server;
 mod session;
+mod sites;
 
 pub use server::{Collector, Settings};

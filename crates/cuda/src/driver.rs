@@ -16,6 +16,8 @@ pub const LIBRARY: &str = "libcuda.so.1";
 const NO_DEVICE: i32 = 100;
 
 const WARP_SIZE: c_int = 10;
+const MEMORY_CLOCK_KHZ: c_int = 36;
+const MEMORY_BITS: c_int = 37;
 const CLOCK_KHZ: c_int = 13;
 const MULTIPROCESSORS: c_int = 16;
 const THREADS_PER_MULTIPROCESSOR: c_int = 39;
@@ -127,6 +129,9 @@ impl Driver {
             waves_per_unit: number(THREADS_PER_MULTIPROCESSOR) / number(WARP_SIZE).max(1),
             clock_mhz: number(CLOCK_KHZ) / 1000,
             memory_bytes,
+            memory_bytes_per_second: u64::from(number(MEMORY_CLOCK_KHZ))
+                * 2000
+                * u64::from(number(MEMORY_BITS) / 8),
         }
     }
 }

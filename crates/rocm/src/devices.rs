@@ -42,7 +42,16 @@ fn describe(index: u32, agent: Agent) -> Gpu {
     ));
     let (architecture, product) = (agent.text(AgentInfo::Name), agent.text(AgentInfo::Product));
     let pools = agent.pools();
+    // The memory of an MI300 and its successors moves data four times a clock. GDDR's stated clock
+    // bears no fixed relation to its rate, so there the peak is left unknown.
+    let transfers = match &*architecture {
+        "gfx900" | "gfx906" | "gfx908" | "gfx90a" => 2,
+        "gfx940" | "gfx941" | "gfx942" | "gfx950" => 4,
+        _ => 0,
+    };
+    let [bits, mhz] = [AgentInfo::MemoryBits, AgentInfo::MemoryMhz].map(|i| u64::from(number(i)));
     let record = Device {
+        memory_bytes_per_second: bits / 8 * mhz * 1_000_000 * transfers,
         id: DeviceId(index),
         index: Some(index),
         vendor: "AMD".into(),

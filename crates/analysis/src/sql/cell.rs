@@ -2,8 +2,8 @@
 
 use rusqlite::types::ValueRef;
 use wavescope_trace::{
-    Address, CodeObjectId, CorrelationId, DeviceId, GraphId, QueueId, StreamId, SymbolId, Text,
-    ThreadId,
+    Address, CodeObjectId, CorrelationId, DeviceId, GraphId, KernelKey, QueueId, SiteId, StreamId,
+    SymbolId, Text, ThreadId,
 };
 
 /// Something that can stand in a table.
@@ -40,6 +40,8 @@ ids!(
     CorrelationId,
     DeviceId,
     GraphId,
+    KernelKey,
+    SiteId,
     QueueId,
     StreamId,
     SymbolId,
@@ -50,6 +52,12 @@ ids!(
 impl Cell for Text {
     fn value(&self) -> ValueRef<'_> {
         ValueRef::Text(self.as_bytes())
+    }
+}
+
+impl Cell for f64 {
+    fn value(&self) -> ValueRef<'_> {
+        ValueRef::Real(*self)
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, Result, Statement};
 use wavescope_trace::{
-    Call, Collective, Event, Kernel, Mark, Memory, Range, Subject, Text, ThreadId, Time, Transfer,
-    Work,
+    Call, Collective, Event, Kernel, Mark, Memory, Range, Reading, Samples, Subject, Text,
+    ThreadId, Time, Transfer, Work,
 };
 
 use super::cell::Cell;
@@ -91,6 +91,7 @@ impl<'a> Tables<'a> {
             self.fill_threads(process, threads.remove(&process.number).unwrap_or_default())?;
             self.fill_streams(process)?;
             self.fill_code_objects(process)?;
+            self.fill_sites(process)?;
             self.fill_remarks(process)?;
         }
         catalog
@@ -268,6 +269,30 @@ impl<'a> Tables<'a> {
         })
     }
 
+    fn fill_sites(&self, process: &TracedProcess) -> Result<()> {
+        let mut table = self.table("_sites")?;
+        if table.0.is_none() {
+            return Ok(());
+        }
+        let names = Name::of_kernels(process.sites.values().map(|site| &site.function));
+        let mut sites = process.sites.values().zip(names);
+        sites.try_for_each(|(site, name)| {
+            let name = known(&site.function).map(|_| &name);
+            insert!(
+                table,
+                process.number,
+                site.id,
+                name.map(|name| &name.full),
+                name.map(|name| &name.short),
+                known(&site.function),
+                site.offset,
+                known(&site.file),
+                site.line,
+                site.code_object,
+            )
+        })
+    }
+
     fn fill_remarks(&self, process: &TracedProcess) -> Result<()> {
         let pid = process.pid();
         let number = pid.map(|_| process.number);
@@ -317,6 +342,8 @@ struct Activity<'a> {
     marks: Table<'a>,
     memory: Table<'a>,
     collectives: Table<'a>,
+    readings: Table<'a>,
+    samples: Table<'a>,
     threads: Option<Threads>,
 }
 
@@ -330,6 +357,8 @@ impl<'a> Activity<'a> {
             marks: tables.table("marks")?,
             memory: tables.table("_memory")?,
             collectives: tables.table("collectives")?,
+            readings: tables.table("_readings")?,
+            samples: tables.table("_samples")?,
             threads: tables.wants("threads").then(Threads::default),
         })
     }
@@ -343,6 +372,8 @@ impl<'a> Activity<'a> {
             Event::Mark(mark) => (Some(mark.thread), self.add_mark(process, mark)),
             Event::Memory(memory) => (Some(memory.thread), self.add_memory(process, memory)),
             Event::Collective(part) => (Some(part.thread), self.add_collective(process, part)),
+            Event::Reading(reading) => (None, self.add_reading(process, reading)),
+            Event::Samples(samples) => (None, self.add_samples(process, samples)),
             _ => (None, Ok(())),
         };
         if let Some(threads) = &mut self.threads {
@@ -375,6 +406,7 @@ impl<'a> Activity<'a> {
             &symbol.map(|symbol| symbol.scalar_registers),
             &symbol.map(|symbol| symbol.wave_size),
             &symbol.map(|symbol| symbol.code_object),
+            &kernel.key,
         ];
         insert_work(statement, process, &kernel.work, cells)
     }
@@ -455,6 +487,35 @@ impl<'a> Activity<'a> {
             collective.thread,
             collective.correlation,
             process.number,
+        )
+    }
+
+    fn add_reading(&mut self, process: &TracedProcess, reading: &Reading) -> Result<()> {
+        let counter = process.counters.get(&reading.counter);
+        insert!(
+            self.readings,
+            process.number,
+            process.pid(),
+            counter.map(|counter| &counter.name),
+            counter.and_then(|counter| known(&counter.unit)),
+            reading.value.get(),
+            reading.device,
+            reading.kernel,
+            reading.span.start.map(|time| process.aligned(time)),
+            reading.span.end.map(|time| process.aligned(time)),
+        )
+    }
+
+    fn add_samples(&mut self, process: &TracedProcess, samples: &Samples) -> Result<()> {
+        insert!(
+            self.samples,
+            process.number,
+            process.pid(),
+            samples.site,
+            samples.device,
+            samples.time.map(|time| process.aligned(time)),
+            known(&samples.stall),
+            samples.count,
         )
     }
 

@@ -9,8 +9,10 @@ CREATE TABLE _kernels (
     symbol INTEGER, blocks_x INTEGER, blocks_y INTEGER, blocks_z INTEGER, threads_x INTEGER,
     threads_y INTEGER, threads_z INTEGER, shared_bytes INTEGER, scratch_bytes INTEGER,
     cooperative INTEGER, registers INTEGER, internal INTEGER, accumulation_registers INTEGER,
-    scalar_registers INTEGER, wave_size INTEGER, code_object INTEGER
+    scalar_registers INTEGER, wave_size INTEGER, code_object INTEGER, key INTEGER
 );
+
+CREATE INDEX _counted ON _kernels (process, key) WHERE key IS NOT NULL;
 
 CREATE VIEW kernels AS SELECT
     k.rowid AS id,
@@ -100,9 +102,42 @@ CREATE TABLE collectives (
     process INTEGER
 );
 
-CREATE TABLE counters (
-    name TEXT, value REAL, device INTEGER, kernel INTEGER, time_ns INTEGER
+CREATE TABLE _readings (
+    process INTEGER, pid INTEGER, name TEXT, unit TEXT, value REAL, device INTEGER, key INTEGER,
+    start_ns INTEGER, end_ns INTEGER
 );
+
+CREATE VIEW counters AS SELECT
+    name, value,
+    (SELECT device FROM _devices WHERE (process, id) = (r.process, r.device)) AS device,
+    (SELECT rowid FROM _kernels WHERE process = r.process AND key = r.key) AS kernel,
+    coalesce(end_ns, (SELECT end_ns FROM _kernels WHERE process = r.process AND key = r.key))
+        AS time_ns,
+    unit,
+    coalesce(start_ns, (SELECT start_ns FROM _kernels WHERE process = r.process AND key = r.key))
+        AS start_ns,
+    pid,
+    (SELECT gpu FROM _devices WHERE (process, id) = (r.process, r.device)) AS gpu,
+    process
+FROM _readings r;
+
+CREATE TABLE _sites (
+    process INTEGER, id INTEGER, function TEXT, short_name TEXT, mangled TEXT, offset INTEGER,
+    file TEXT, line INTEGER, code_object INTEGER,
+    PRIMARY KEY (process, id)
+);
+
+CREATE TABLE _samples (
+    process INTEGER, pid INTEGER, site INTEGER, device INTEGER, time_ns INTEGER, stall TEXT,
+    count INTEGER
+);
+
+CREATE VIEW samples AS SELECT
+    function, offset, file, line, stall, count, time_ns, pid,
+    (SELECT device FROM _devices WHERE (process, id) = (s.process, s.device)) AS device,
+    (SELECT gpu FROM _devices WHERE (process, id) = (s.process, s.device)) AS gpu,
+    short_name, mangled, code_object, s.process
+FROM _samples s LEFT JOIN _sites t ON (t.process, t.id) = (s.process, s.site);
 
 CREATE TABLE _devices (
     pid INTEGER, device INTEGER, gpu TEXT, name TEXT, architecture TEXT, pci_address TEXT,

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use wavescope_trace::{Direction, SymbolId, Text};
 
 use super::busy::Union;
+use super::counted::{self, Figures};
 use super::durations::{Durations, Statistics};
 use super::tally::{MOST_ROWS, Operation, Ranges, Totals, Transfers};
 use super::text::LABEL_COLUMNS;
@@ -53,6 +54,7 @@ pub fn summarise(
         calls: calls(&processes),
         ranges,
         marks: totals.iter().map(|totals| totals.marks).sum(),
+        hot_spots: counted::hot_spots(&processes),
         caveats,
     })
 }
@@ -100,7 +102,7 @@ fn devices(
     let gpus = catalog.gpus();
     let mut unions: Vec<_> = gpus.all.iter().map(|_| Union::new(spool)).collect();
     let mut has_homeless_work = false;
-    for (process, totals) in catalog.processes.iter().zip(totals) {
+    for (process, totals) in catalog.processes.iter().zip(&mut *totals) {
         for (device, busy) in totals.busy.drain() {
             match device.and_then(|device| gpus.place(process, device)) {
                 Some(place) => unions[place].absorb(busy),
@@ -112,7 +114,10 @@ fn devices(
         let message = "some work ran on a GPU that the trace does not name, and is in no busy time";
         caveats.push(Caveat::warning("unknown-device", message));
     }
-    let rows = gpus.all.into_iter().zip(unions).map(|(gpu, busy)| {
+    let processes: Vec<_> = catalog.processes.iter().zip(&*totals).collect();
+    let counters = counted::device_rows(&processes, &gpus);
+    let parts = gpus.all.into_iter().zip(unions).zip(counters);
+    let rows = parts.map(|((gpu, busy), counters)| {
         let coverage = busy.coverage()?;
         Ok(DeviceRow {
             gpu: gpu.identity,
@@ -127,6 +132,7 @@ fn devices(
             busy_ns: coverage.covered_ns,
             busy_share: (wall_ns > 0).then(|| coverage.covered_ns as f64 / wall_ns as f64),
             active_ns: coverage.extent_ns,
+            counters,
         })
     });
     rows.collect()
@@ -150,20 +156,23 @@ impl<'a> KernelKey<'a> {
 }
 
 fn kernels<'a>(processes: &Processes<'a>) -> BTreeMap<KernelKey<'a>, KernelRow> {
-    let mut merged: BTreeMap<_, Durations> = BTreeMap::new();
+    let mut merged: BTreeMap<_, (Durations, Figures)> = BTreeMap::new();
     let mut wholes = [Durations::default(); 2];
     for &(process, totals) in processes {
-        for (&symbol, durations) in &totals.kernels {
+        for (&symbol, launches) in &totals.kernels {
             let key = KernelKey::new(process, symbol);
-            merged.entry(key).or_default().merge(durations);
-            wholes[usize::from(key.internal)].merge(durations);
+            let (durations, figures) = merged.entry(key).or_default();
+            durations.merge(&launches.durations);
+            figures.add((process, totals), symbol, launches);
+            wholes[usize::from(key.internal)].merge(&launches.durations);
         }
     }
     let unknown = Text::from(UNKNOWN_KERNEL);
     let names = Name::of_kernels(merged.keys().map(|key| key.mangled.unwrap_or(&unknown)));
     let labels = names::labels(&names, LABEL_COLUMNS);
     let rows = merged.into_iter().zip(names).zip(labels);
-    rows.map(|(((key, durations), name), label)| {
+    rows.map(|(((key, (durations, figures)), name), label)| {
+        let (occupancy, counters, roofline) = figures.finish();
         let whole_ns = Durations::total_of([&wholes[usize::from(key.internal)]]);
         let row = KernelRow {
             name: name.full,
@@ -171,6 +180,9 @@ fn kernels<'a>(processes: &Processes<'a>) -> BTreeMap<KernelKey<'a>, KernelRow> 
             mangled: key.mangled.map(Text::to_string),
             label,
             statistics: durations.statistics(whole_ns),
+            occupancy,
+            counters,
+            roofline,
         };
         (key, row)
     })

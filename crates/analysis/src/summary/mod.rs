@@ -3,20 +3,24 @@
 //! The fields of [`Summary`] are the keys of `wavescope summary --json`.
 
 mod busy;
+mod counted;
 mod durations;
 mod merge;
 mod tally;
 mod text;
+mod verdicts;
 
 use std::path::Path;
 
 use serde::Serialize;
 use wavescope_trace::ReadReport;
 
+pub use counted::{Bound, CounterRow, HotSpot, Roofline};
 pub use durations::Statistics;
 pub use tally::Tally;
 use tally::Totals;
 
+use crate::limits::Occupancy;
 use crate::sort::Spool;
 use crate::{Catalog, Caveat, Error, Source};
 
@@ -48,6 +52,8 @@ pub struct Summary {
     pub ranges: Vec<NamedRow>,
     /// How many marks there were.
     pub marks: u64,
+    /// Where waves were found, by source line, the most sampled first.
+    pub hot_spots: Vec<HotSpot>,
     /// What is missing or doubtful.
     pub caveats: Vec<Caveat>,
 }
@@ -99,6 +105,8 @@ pub struct DeviceRow {
     pub busy_share: Option<f64>,
     /// From the start of its first work to the end of its last.
     pub active_ns: u64,
+    /// The counters that were read for the whole GPU.
+    pub counters: Vec<CounterRow>,
 }
 
 /// All runs of kernels of one name.
@@ -115,6 +123,12 @@ pub struct KernelRow {
     /// Their lengths.
     #[serde(flatten)]
     pub statistics: Statistics,
+    /// That of its longest launch.
+    pub occupancy: Option<Occupancy>,
+    /// The counters that were read for it, by name.
+    pub counters: Vec<CounterRow>,
+    /// Set if those include any of the `roofline` set.
+    pub roofline: Option<Roofline>,
 }
 
 /// All copies in one direction, or all fills.

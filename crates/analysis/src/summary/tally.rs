@@ -8,6 +8,7 @@ use wavescope_trace::{
 };
 
 use super::busy::Union;
+use super::counted::{Counted, Launches};
 use super::durations::Durations;
 use crate::TracedProcess;
 use crate::sort::Spool;
@@ -78,7 +79,8 @@ impl Transfers {
 /// The activity of one process, by its own ids.
 pub struct Totals {
     spool: Spool,
-    pub kernels: HashMap<Option<SymbolId>, Durations>,
+    pub kernels: HashMap<Option<SymbolId>, Launches>,
+    pub counted: Counted,
     pub transfers: HashMap<Operation, Transfers>,
     pub calls: HashMap<FunctionId, Durations>,
     pub ranges: Ranges,
@@ -94,6 +96,7 @@ impl Totals {
         Self {
             spool: spool.clone(),
             kernels: HashMap::default(),
+            counted: Counted::default(),
             transfers: HashMap::default(),
             calls: HashMap::default(),
             ranges: Ranges::default(),
@@ -112,6 +115,8 @@ impl Totals {
             Event::Transfer(transfer) => self.add_transfer(process, transfer),
             Event::Range(range) => self.ranges.add(range),
             Event::Mark(_) => self.marks += 1,
+            Event::Reading(reading) => self.counted.add_reading(reading),
+            Event::Samples(samples) => self.counted.add_samples(samples),
             _ => {}
         }
     }
@@ -124,10 +129,7 @@ impl Totals {
 
     #[inline]
     fn add_kernel(&mut self, process: &TracedProcess, kernel: &Kernel) {
-        self.kernels
-            .entry(kernel.symbol)
-            .or_default()
-            .add(kernel.work.span);
+        self.kernels.entry(kernel.symbol).or_default().add(kernel);
         self.add_work(process, &kernel.work, Operation::Kernel(kernel.symbol));
     }
 

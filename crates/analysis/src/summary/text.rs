@@ -17,9 +17,9 @@ pub const LABEL_COLUMNS: usize = 41;
 const BRIEF_ROWS: usize = 3;
 
 /// Stands for a figure that is not known.
-const UNKNOWN: &str = "-";
+pub(super) const UNKNOWN: &str = "-";
 
-type Line = Vec<String>;
+pub(super) type Line = Vec<String>;
 
 impl Summary {
     /// The whole report, with at most `top` rows in each list.
@@ -29,6 +29,9 @@ impl Summary {
             paragraphs.extend(lay_out(&[self.device_table(top)], "  "));
         }
         paragraphs.extend(lay_out(&self.tables(top), "  "));
+        for table in self.verdict_tables(top) {
+            paragraphs.extend(lay_out(&[table], "  "));
+        }
         let caveats = self.caveats.iter().map(|caveat| {
             wrap(
                 &format!("{}: ", caveat.severity.as_str()),
@@ -156,7 +159,7 @@ impl Summary {
     }
 
     /// "0 at 0000:c1:00.0, Instinct MI210", with the host in front if there are several.
-    fn device_name(&self, device: &DeviceRow) -> String {
+    pub(super) fn device_name(&self, device: &DeviceRow) -> String {
         let several_hosts = self.devices.iter().any(|other| other.host != device.host);
         let host = device.host.as_ref().filter(|_| several_hosts);
         let host = host.map_or(String::new(), |host| format!("{host} "));
@@ -273,7 +276,7 @@ fn clip_inside(cell: &str, columns: usize) -> String {
     format!("{}{end}", clip(start, columns.saturating_sub(width(end))))
 }
 
-fn known<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
+pub(super) fn known<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or(UNKNOWN.into(), show)
 }
 

@@ -1,8 +1,11 @@
 //! `wavescope record`
 
+mod counters;
 mod environment;
+mod join;
 mod nvidia;
 mod output;
+mod passes;
 mod tools;
 
 use std::io::{self, Write};
@@ -22,6 +25,7 @@ use crate::libraries::Libraries;
 use crate::traces;
 use crate::virtual_gpu::{self, VirtualGpuArgs};
 use output::Output;
+use passes::Pass;
 
 /// Run a program, and record what it does on its GPUs
 ///
@@ -63,11 +67,14 @@ pub struct Args {
 
     #[command(flatten)]
     program: ProgramArgs,
+
+    #[command(flatten)]
+    counters: counters::Args,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
     let mut launch = Launch::new(&args.program)?;
-    let topics = args
+    let mut topics = args
         .trace
         .iter()
         .fold(Topics::NONE, |all, &more| all | more);
@@ -79,7 +86,28 @@ pub fn run(args: Args) -> Result<Exit> {
     let libraries = Libraries::locate()?;
     let machine = args.virtual_gpu.machine()?;
 
-    let (output, file) = Output::create(args.output.as_deref(), args.force)?;
+    let passes = args.counters.passes(machine.as_ref())?;
+    let pass = Pass::choose(passes, args.counters.pass, args.output.as_deref())?;
+    if !pass.request.is_empty() {
+        topics = topics | Topics::KERNEL;
+    }
+    let first = match &pass.trace {
+        Some(trace) => Some((trace, join::Run::first(trace, &pass.request.per_kernel)?)),
+        None => None,
+    };
+    let (output, file) = match &first {
+        Some((trace, _)) => {
+            let beside = trace.with_added_extension(format!("pass{}", pass.number));
+            Output::create(Some(&beside), args.force)?
+        }
+        None => Output::create(args.output.as_deref(), args.force)?,
+    };
+    if !pass.is_last() && !output.is_plain_file() {
+        return Err(anyhow!(
+            "later passes cannot be added to a pipe or a device"
+        ))
+        .remedy("give -o the name of a file");
+    }
     let collector = Collector::start(file, describe_run(&args.program, topics), settings);
     let collector = collector
         .inspect_err(|_| output.discard())
@@ -92,7 +120,15 @@ pub fn run(args: Args) -> Result<Exit> {
         launch.env(Topics::PAUSED_VARIABLE, "1");
     }
     args.nvidia.inject(&mut launch, &libraries.inject());
-    let exit = launch.spawn().inspect_err(|_| output.discard())?.wait()?;
+    for (name, value) in pass.request.environment() {
+        match value {
+            Some(value) => launch.env(name, value),
+            None => launch.unset(name),
+        };
+    }
+    launch.unset(passes::VARIABLE);
+    let child = launch.spawn().inspect_err(|_| output.discard())?;
+    let exit = child.wait()?;
 
     if let Err(cause) = collector.finish(exit.0.code(), exit.0.signal()) {
         error::warn(format_args!(
@@ -101,8 +137,29 @@ pub fn run(args: Args) -> Result<Exit> {
             error::without_errno(cause),
         ));
     }
-    if output.is_plain_file() {
-        report(output.path(), args.quiet);
+    let trace = pass.trace.as_deref().unwrap_or(output.path());
+    if let Some((_, first)) = first {
+        match first.join(trace, output.path(), pass.number) {
+            Ok(()) => output.discard(),
+            Err(cause) => error::warn(format_args!(
+                "this pass stays in {}, since it could not be added to the trace: {cause}",
+                output.path().display()
+            )),
+        }
+    }
+    if !pass.is_last() {
+        drop(machine);
+        let cause = match exit.0.success() && child.stop_requests() == 0 {
+            true => pass.start_next(trace).to_string(),
+            false => "the program failed or was stopped".into(),
+        };
+        error::warn(format_args!(
+            "the passes after pass {} were not run: {cause}; --pass runs any one of them",
+            pass.number
+        ));
+    }
+    if trace.is_file() {
+        report(trace, args.quiet);
     }
     Ok(exit)
 }

@@ -12,6 +12,7 @@ use wavescope_trace::{
     Batch, Call, CorrelationId, Event, Mark, Range, Span, Text, ThreadId, Time, Timing,
 };
 
+use crate::sites::Sites;
 use meeting::Meeting;
 use open::Open;
 
@@ -39,6 +40,7 @@ pub struct Assembler {
     work: Meeting<WorkId, Event, (Span, Timing)>,
     names: HashSet<Text>,
     domains: HashMap<u16, Text>,
+    sites: Sites,
 }
 
 impl Receiver for Assembler {
@@ -114,6 +116,7 @@ impl Assembler {
             work: Meeting::default(),
             names: HashSet::default(),
             domains: HashMap::default(),
+            sites: Sites::default(),
         }
     }
 
@@ -159,12 +162,12 @@ impl Assembler {
     }
 
     fn whole(&mut self, event: &Event) {
-        // How the run and its processes began and ended is for the collector alone to say.
-        if !matches!(
-            event,
-            Event::Run(_) | Event::RunEnd(_) | Event::Process(_) | Event::ProcessEnd(_)
-        ) {
-            self.batch.push(&self.rebase_event(event));
+        match event {
+            // How the run and its processes began and ended is for the collector alone to say.
+            Event::Run(_) | Event::RunEnd(_) | Event::Process(_) | Event::ProcessEnd(_) => {}
+            Event::CodeImage(piece) => self.sites.add(piece),
+            Event::Site(site) => self.batch.push_record(&self.sites.complete(site.clone())),
+            _ => self.batch.push(&self.rebase_event(event)),
         }
     }
 

@@ -134,6 +134,7 @@ impl Decoder {
             shared_bytes: static_shared.saturating_add(record.int(Field::DynamicShared)),
             scratch_bytes: local,
             cooperative: COOPERATIVE_LAUNCHES.contains(&record.int(Field::LaunchType)),
+            key: None,
         }
     }
 

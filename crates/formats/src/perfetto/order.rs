@@ -124,6 +124,7 @@ fn time_key(process: u64, event: &Event) -> [u64; 4] {
             CALL_LEVEL,
             (!or_never(call.span.end)).saturating_add(1),
         ),
+        Event::Reading(reading) => (reading.span.start, WORK_LEVEL, 0),
         Event::Mark(mark) => (Some(mark.time), CALL_LEVEL, 0),
         Event::Memory(memory) => (Some(memory.time), CALL_LEVEL, memory.is_free.into()),
         _ => event.work().map_or((None, 0, 0), |work| {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use wavescope_trace::{
-    DeviceId, Event, Memory, Space, Span, StreamId, Subject, Text, ThreadId, Time, Work,
+    CounterId, DeviceId, Event, Memory, Reading, Space, Span, StreamId, Subject, Text, ThreadId,
+    Time, Work,
 };
 
 use super::Ids;
@@ -47,6 +48,7 @@ pub struct Timeline<'a> {
     rows: BTreeMap<Row, Lanes>,
     /// The bytes in use, by place and by whether they are the runtime's.
     memory: BTreeMap<(Space, Option<DeviceId>, bool), (Track, u64)>,
+    counters: BTreeMap<(Option<DeviceId>, CounterId), Track>,
 }
 
 impl<'a> Timeline<'a> {
@@ -58,6 +60,7 @@ impl<'a> Timeline<'a> {
             lift_ns,
             rows: BTreeMap::new(),
             memory: BTreeMap::new(),
+            counters: BTreeMap::new(),
         }
     }
 
@@ -143,6 +146,7 @@ impl<'a> Timeline<'a> {
             }
             Event::Transfer(copy) => on_gpu(&copy.work, Part::Program, describer.transfer(copy)),
             Event::Memory(memory) => return self.add_memory(encoder, memory, start),
+            Event::Reading(reading) => return self.add_reading(encoder, reading, start),
             _ => return Ok(()),
         };
         if let Some(lanes) = self.rows.get_mut(&row) {
@@ -239,6 +243,30 @@ impl<'a> Timeline<'a> {
             (None, Some(identity)) => format!("GPU {identity}{label}"),
             (None, None) => "Unknown GPU".into(),
         }
+    }
+
+    /// A whole device's reading holds from the start of the time that it covers.
+    fn add_reading(
+        &mut self,
+        encoder: &mut Encoder<impl Write>,
+        reading: &Reading,
+        time: u64,
+    ) -> io::Result<()> {
+        let counter = self.describer.process.counters.get(&reading.counter);
+        let (None, Some(counter), Some(value)) = (reading.kernel, counter, reading.value.get())
+        else {
+            return Ok(());
+        };
+        let key = (reading.device, reading.counter);
+        if !self.counters.contains_key(&key) {
+            let mut name = format!("{} {}", self.device_name(reading.device), counter.name);
+            if !counter.unit.is_empty() {
+                name += &format!(" ({})", counter.unit);
+            }
+            self.counters
+                .insert(key, encoder.counter_track(self.track, &name)?);
+        }
+        encoder.real_counter(self.counters[&key], time, value)
     }
 
     fn add_memory(

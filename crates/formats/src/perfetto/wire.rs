@@ -87,6 +87,7 @@ mod event {
     pub const NAME_ID: u64 = 10;
     pub const TRACK_UUID: u64 = 11;
     pub const COUNTER_VALUE: u64 = 30;
+    pub const REAL_COUNTER_VALUE: u64 = 44;
     pub const FLOW_ID: u64 = 47;
     pub const TERMINATING_FLOW_ID: u64 = 48;
 
@@ -226,6 +227,17 @@ impl<W: Write> Encoder<W> {
             self.scratch.number(track::UNIT, track::UNIT_BYTES),
         );
         self.named_track(Some(parent), name)
+    }
+
+    /// A track for any other quantity.
+    pub fn counter_track(&mut self, parent: Track, name: &str) -> io::Result<Track> {
+        self.event.bytes(track::COUNTER, &[]);
+        self.named_track(Some(parent), name)
+    }
+
+    pub fn real_counter(&mut self, track: Track, time: u64, value: f64) -> io::Result<()> {
+        self.event.fixed(event::REAL_COUNTER_VALUE, value.to_bits());
+        self.send_event(event::COUNTER, track, time)
     }
 
     pub fn begin(&mut self, track: Track, time: u64, slice: &Slice<'_>) -> io::Result<()> {

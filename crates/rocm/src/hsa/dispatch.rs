@@ -165,6 +165,7 @@ fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
         shared_bytes: packet.group_bytes,
         scratch_bytes: packet.private_bytes,
         cooperative: queue.is_cooperative,
+        key: None,
     };
     let flight = Flight {
         agent: Some(queue.agent),

@@ -153,6 +153,8 @@ pub enum AgentInfo {
     ClockMhz = 0xa003,
     DriverNode = 0xa004,
     PciLocation = 0xa006,
+    MemoryBits = 0xa007,
+    MemoryMhz = 0xa008,
     Product = 0xa009,
     WavesPerUnit = 0xa00a,
     PciDomain = 0xa00f,

@@ -131,6 +131,11 @@ impl<W: Write> Writer<W> {
         Ok(Self { output })
     }
 
+    /// Goes on with a trace that already has its header.
+    pub fn resume(output: W) -> Self {
+        Self { output }
+    }
+
     /// Writes sealed frames.
     pub fn append(&mut self, frames: &Frames) -> io::Result<()> {
         self.output.write_all(&frames.0)

@@ -1,8 +1,8 @@
 //! Records that say what happened.
 
 use super::ids::{
-    Address, CorrelationId, DeviceId, FunctionId, GraphId, QueueId, Span, StreamId, SymbolId,
-    ThreadId, Time,
+    Address, CorrelationId, DeviceId, FunctionId, GraphId, KernelKey, QueueId, Span, StreamId,
+    SymbolId, ThreadId, Time,
 };
 use crate::fields::choices;
 use crate::{Text, records};
@@ -133,6 +133,8 @@ records! {
         pub scratch_bytes: u32,
         /// Whether its blocks were launched to run together.
         pub cooperative: bool,
+        /// Set if counters were read for it.
+        pub key: Option<KernelKey>,
     }
 
     /// Where some memory is.

@@ -56,6 +56,12 @@ ids! {
     CodeObjectId(u32);
     /// A [`Symbol`](crate::Symbol). Never reused, even when the runtime reuses the address.
     SymbolId(u32);
+    /// A [`Counter`](crate::Counter).
+    CounterId(u32);
+    /// Joins a [`Kernel`](crate::Kernel) to its [`Reading`](crate::Reading)s.
+    KernelKey(u64);
+    /// A [`Site`](crate::Site).
+    SiteId(u32);
     /// An address in the traced process or on its GPU.
     Address(u64);
 }

@@ -1,10 +1,12 @@
 //! Everything that a trace can say.
 
 mod activity;
+mod counters;
 mod ids;
 mod state;
 
 pub use activity::*;
+pub use counters::*;
 pub use ids::*;
 pub use state::*;
 
@@ -88,6 +90,9 @@ events! {
     12 Notice,
     13 Loss,
     14 ClockPair,
+    15 Counter,
+    16 CodeImage,
+    17 Site,
     62 ProcessEnd,
     63 RunEnd,
     64 Call,
@@ -97,6 +102,8 @@ events! {
     68 Transfer,
     69 Memory,
     70 Collective,
+    71 Reading,
+    72 Samples,
 }
 
 impl Event {

@@ -154,6 +154,8 @@ records! {
         pub clock_mhz: u32,
         /// The size of its own memory.
         pub memory_bytes: u64,
+        /// That memory's peak bandwidth; zero if not known.
+        pub memory_bytes_per_second: u64,
     }
 
     /// A sequence of GPU work. In a program that has no streams, each queue is one.

@@ -44,7 +44,7 @@ impl Output {
         self.path.is_file()
     }
 
-    /// Removes the file, because the program never ran.
+    /// Removes the file, because the program never ran or another file has what it held.
     pub fn discard(&self) {
         if self.is_plain_file() && !self.path.is_symlink() {
             let _ = fs::remove_file(&self.path);

@@ -1,0 +1,143 @@
+//! `wavescope counters`
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Result, anyhow};
+use serde_json::{Value, json};
+use wavescope_analysis::terminal::{escape, wrap};
+use wavescope_counters::{Catalogue, Definition, Error, Hardware, SETS, Source};
+
+use crate::counting::{self, FileArgs, Model};
+use crate::error::{self, Remedy};
+use crate::virtual_gpu::VirtualGpuArgs;
+
+/// List the counters that this machine's GPUs offer, with their units and formulas
+#[derive(clap::Args)]
+pub struct Args {
+    /// List only those whose name or description has this in it, in any letter case; * is any text
+    pattern: Option<String>,
+
+    /// List those of an architecture, such as gfx942, in place of this machine's
+    #[arg(long, value_name = "NAME", conflicts_with = "virtual_gpu")]
+    arch: Option<String>,
+
+    #[command(flatten)]
+    files: FileArgs,
+
+    /// Print a JSON array, with an object for each counter
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    virtual_gpu: VirtualGpuArgs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let models = match &args.arch {
+        Some(name) => vec![Model {
+            catalogue: Catalogue::with_files(&name.to_lowercase(), &args.files.files)?,
+            hardware: Hardware::default(),
+        }],
+        None => counting::models(args.virtual_gpu.machine()?.as_ref(), &args.files.files)?,
+    };
+    let pattern = args.pattern.as_deref().unwrap_or_default().to_lowercase();
+    let mut out = BufWriter::new(io::stdout().lock());
+    let mut rows = Vec::new();
+    for model in &models {
+        let architecture = model.catalogue.architecture();
+        let found = offered(model, &pattern);
+        if !args.json && !found.is_empty() {
+            write_list(&mut out, model, &found, pattern.is_empty())?;
+        }
+        rows.extend(found.iter().map(|found| to_json(architecture, found)));
+    }
+    if rows.is_empty() {
+        return Err(anyhow!("no counter was found")).remedy(match args.pattern {
+            Some(_) => "try a shorter pattern, or none",
+            None => "give --arch a name such as gfx942, or define counters in a --counter-file",
+        });
+    }
+    if args.json {
+        writeln!(out, "{:#}", Value::from(rows))?;
+    }
+    Ok(out.flush()?)
+}
+
+fn offered<'a>(model: &'a Model, pattern: &str) -> Vec<&'a Definition> {
+    let matches = |text: &str| {
+        let text = text.to_lowercase();
+        let mut parts = pattern.split('*');
+        let rest = parts.try_fold(&*text, |rest, part| Some(rest.split_once(part)?.1));
+        rest.is_some()
+    };
+    let is_usable = |definition: &&Definition| match model.metric(&definition.name) {
+        Ok(_) => true,
+        Err(Error::NotModelled { .. }) => false,
+        Err(cause) => {
+            error::warn(cause);
+            false
+        }
+    };
+    let all = model.catalogue.definitions().iter();
+    let matching = all.filter(|known| matches(&known.name) || matches(&known.description));
+    let mut found: Vec<_> = matching.filter(is_usable).collect();
+    found.sort_by_key(|known| &known.name);
+    found
+}
+
+fn write_list(
+    out: &mut impl Write,
+    model: &Model,
+    found: &[&Definition],
+    with_sets: bool,
+) -> io::Result<()> {
+    let kind = match model.hardware.is_virtual() {
+        true => " (virtual: only what it models)",
+        false => "",
+    };
+    writeln!(out, "{}{kind}", escape(model.catalogue.architecture()))?;
+    let indent = " ".repeat(6);
+    for definition in found {
+        let unit = Some(&definition.unit).filter(|unit| !unit.is_empty());
+        let unit = unit.map_or(String::new(), |unit| format!(" ({})", escape(unit)));
+        writeln!(out, "  {}{unit}", definition.name)?;
+        let source = match &definition.source {
+            Source::Event { block, number } => format!("event {number} of the {block} block"),
+            Source::Formula(text) | Source::LegacyFormula(text) => format!("= {text}"),
+        };
+        for line in [&definition.description, &source] {
+            if !line.is_empty() {
+                writeln!(out, "{}", wrap(&indent, &escape(line)))?;
+            }
+        }
+    }
+    for (set, members) in SETS.into_iter().filter(|_| with_sets) {
+        let mut members = members.to_vec();
+        members.retain(|name| model.metric(name).is_ok());
+        if !members.is_empty() {
+            writeln!(
+                out,
+                "  {set} (a set)\n{}",
+                wrap(&indent, &members.join(", "))
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn to_json(architecture: &str, definition: &Definition) -> Value {
+    let known = |text: &String| json!((!text.is_empty()).then_some(text));
+    let (block, event, formula) = match &definition.source {
+        Source::Event { block, number } => (Some(block), Some(number), None),
+        Source::Formula(text) | Source::LegacyFormula(text) => (None, None, Some(text)),
+    };
+    json!({
+        "architecture": architecture,
+        "name": definition.name,
+        "unit": known(&definition.unit),
+        "description": known(&definition.description),
+        "block": block,
+        "event": event,
+        "formula": formula,
+    })
+}

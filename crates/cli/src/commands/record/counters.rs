@@ -1,0 +1,152 @@
+//! The options for counters and sampling, and the passes that they come to.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use wavescope_counters::{Launches, Metric, Request, SETS, Selector, plan};
+use wavescope_vgpu::Machine;
+
+use crate::counting::{self, FileArgs, Model};
+use crate::error::{self, Remedy};
+use crate::quantity;
+
+const SHORTEST_INTERVAL: Duration = Duration::from_micros(10);
+
+#[derive(clap::Args, Default)]
+#[group(skip)]
+#[command(next_help_heading = "Counters")]
+pub struct Args {
+    /// Read these counters for each kernel: names, or the sets compute, memory and roofline
+    ///
+    /// `wavescope counters` lists them. Counted kernels run one at a time. If an AMD GPU cannot read
+    /// all of them at once, the program is run once for each pass.
+    #[arg(long, value_name = "LIST", conflicts_with_all = ["device_counters", "pc_sampling"])]
+    pub counters: Vec<String>,
+
+    /// Count only the kernels whose demangled names match this regular expression
+    #[arg(long, value_name = "PATTERN", requires = "counters")]
+    pub kernels: Option<String>,
+
+    /// Do not count the kernels whose names match this one
+    #[arg(long, value_name = "PATTERN", requires = "counters")]
+    pub skip_kernels: Option<String>,
+
+    /// Count only these launches of each kernel, numbered from 1, as in 1,5-8,100-
+    #[arg(long, value_name = "LIST", requires = "counters")]
+    pub launches: Option<Launches>,
+
+    /// Run only this pass. Pass 1 writes the trace, and each later one adds its counters to it
+    #[arg(long, value_name = "N", requires = "counters", value_parser = clap::value_parser!(u16).range(1..))]
+    pub pass: Option<u16>,
+
+    /// Read these counters for each whole GPU, at every --interval
+    #[arg(long, value_name = "LIST")]
+    pub device_counters: Vec<String>,
+
+    /// How often to read device counters, such as 1ms [default: 10ms]
+    #[arg(long, value_name = "TIME", requires = "device_counters", value_parser = quantity::duration)]
+    pub interval: Option<Duration>,
+
+    /// Sample which instructions waves are at. Compile with -g or -lineinfo to get source lines
+    #[arg(long)]
+    pub pc_sampling: bool,
+
+    #[command(flatten)]
+    pub files: FileArgs,
+}
+
+impl Args {
+    /// What each pass is to collect. There is always one.
+    pub fn passes(&self, machine: Option<&Machine>) -> Result<Vec<Request>> {
+        let files = self.files.files.iter().map(std::path::absolute);
+        let mut request = Request {
+            interval: self.interval.unwrap_or(Duration::from_millis(10)),
+            files: files.collect::<Result<_, _>>()?,
+            kernels: self.kernels.clone(),
+            skip_kernels: self.skip_kernels.clone(),
+            launches: self.launches.clone(),
+            pc_sampling: self.pc_sampling,
+            ..Request::default()
+        };
+        Selector::new(&request)?;
+        if request.interval < SHORTEST_INTERVAL {
+            return Err(anyhow!("counters cannot be read that often"))
+                .remedy("give --interval 10us or more");
+        }
+        if self.counters.is_empty() && self.device_counters.is_empty() {
+            return Ok(vec![request]);
+        }
+
+        let models = counting::models(machine, &self.files.files)?;
+        if self.counters.is_empty() {
+            let mut passes = spread(&self.device_counters, &models)?;
+            if passes.len() > 1 {
+                let lists: Vec<_> = passes.iter().map(|names| names.join(",")).collect();
+                return Err(anyhow!("the GPU cannot read all these counters at once"))
+                    .remedy(format!("record one of {} at a time", lists.join(" and ")));
+            }
+            request.per_device = passes.remove(0);
+            return Ok(vec![request]);
+        }
+        let passes = spread(&self.counters, &models)?.into_iter();
+        let with = |per_kernel| Request {
+            per_kernel,
+            ..request.clone()
+        };
+        Ok(passes.map(with).collect())
+    }
+}
+
+/// Checks the names in `lists`, and gives those of each pass.
+fn spread(lists: &[String], models: &[Model]) -> Result<Vec<Vec<String>>> {
+    let mut counters: Vec<Vec<Option<Metric>>> = Vec::new();
+    let name = |metrics: &[Option<Metric>]| metrics.iter().flatten().next().map(|m| m.name.clone());
+    let words = lists
+        .iter()
+        .flat_map(|list| list.split([',', ' ', '\t', '\n']));
+    for word in words.filter(|word| !word.is_empty()) {
+        let set = SETS.iter().find(|(set, _)| set.eq_ignore_ascii_case(word));
+        let found = match set {
+            None => vec![compile(word, models)?],
+            Some((set, members)) => expand(set, members, models)?,
+        };
+        for metrics in found {
+            if !counters.iter().any(|other| name(other) == name(&metrics)) {
+                counters.push(metrics);
+            }
+        }
+    }
+    if counters.is_empty() {
+        return Err(anyhow!("the list of counters is empty"))
+            .remedy("name some, or a set such as roofline; `wavescope counters` lists them");
+    }
+    let names = |pass: Vec<usize>| pass.iter().filter_map(|&i| name(&counters[i])).collect();
+    Ok(plan(&counters)?.into_iter().map(names).collect())
+}
+
+/// The counter for each model. It is an error only if none has it.
+fn compile(name: &str, models: &[Model]) -> Result<Vec<Option<Metric>>> {
+    let mut results: Vec<_> = models.iter().map(|model| model.metric(name)).collect();
+    if results.iter().all(Result::is_err) {
+        results.swap_remove(0)?;
+    }
+    Ok(results.into_iter().map(Result::ok).collect())
+}
+
+fn expand(set: &str, members: &[&str], models: &[Model]) -> Result<Vec<Vec<Option<Metric>>>> {
+    let results = members.iter().map(|name| (*name, compile(name, models)));
+    let (found, missing): (Vec<_>, Vec<_>) = results.partition(|(_, result)| result.is_ok());
+    let missing: Vec<_> = missing.into_iter().map(|(name, _)| name).collect();
+    if found.is_empty() {
+        return compile(members[0], models)
+            .map(|metrics| vec![metrics])
+            .with_context(|| format!("nothing of the set {set} is available"));
+    }
+    if !missing.is_empty() {
+        let missing = missing.join(", ");
+        error::warn(format!(
+            "of the set {set}, this GPU does not offer {missing}"
+        ));
+    }
+    found.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,109 @@
+//! Running the program once for each pass of counters.
+//!
+//! A process launches one program, so for the next pass this one replaces itself with the same
+//! command line, and a variable that says where it had got to.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use rustix::fs::{FileType, SeekFrom, seek};
+use wavescope_counters::Request;
+
+use crate::error::{self, Remedy};
+use crate::{job, launch};
+
+/// The pass, where standard input stood at first, and the trace, with colons between them.
+pub const VARIABLE: &str = "WAVESCOPE_NEXT_PASS";
+
+pub struct Pass {
+    /// From 1.
+    pub number: usize,
+    pub request: Request,
+    /// The trace that it adds to, unless it is the first.
+    pub trace: Option<PathBuf>,
+    /// The last pass that this command is to run.
+    last: usize,
+    input_offset: u64,
+}
+
+impl Pass {
+    /// `only` and `output` are the arguments of `--pass` and `-o`.
+    pub fn choose(mut all: Vec<Request>, only: Option<u16>, output: Option<&Path>) -> Result<Self> {
+        let count = all.len();
+        let resumed = std::env::var_os(VARIABLE).and_then(|text| parse(&text));
+        let (number, input_offset, trace) = match (resumed, only.map(usize::from)) {
+            (Some((number, offset, trace)), _) => (number, offset, Some(trace)),
+            (None, Some(number @ 2..)) => {
+                let trace = output.unwrap_or(Path::new("run.wscope"));
+                (number, 0, Some(trace.into()))
+            }
+            (None, _) => (1, rustix::fs::tell(std::io::stdin()).unwrap_or(0), None),
+        };
+        if !(1..=count).contains(&number) {
+            return Err(anyhow!("these counters have no pass {number}"))
+                .remedy(format!("give --pass a number from 1 to {count}"));
+        }
+        let last = only.map_or(count, usize::from);
+        if last > number && job::rank().is_some() {
+            return Err(anyhow!(
+                "these counters need {count} passes, and a rank that ran again would hang its job"
+            ))
+            .remedy(format!(
+                "run the job {count} times with the same -o, adding --pass 1 to --pass {count}"
+            ));
+        }
+        if number == 1 && last > 1 {
+            announce(count);
+        }
+        let request = all.swap_remove(number - 1);
+        if count > 1 {
+            let names = request.per_kernel.join(", ");
+            error::say(format!("pass {number} of {count}: {names}"));
+        }
+        Ok(Self {
+            number,
+            request,
+            trace,
+            last,
+            input_offset,
+        })
+    }
+
+    pub fn is_last(&self) -> bool {
+        self.number == self.last
+    }
+
+    /// Returns only if it fails.
+    pub fn start_next(&self, trace: &Path) -> std::io::Error {
+        // Only a file can be read again, as `announce` has said.
+        let _ = seek(std::io::stdin(), SeekFrom::Start(self.input_offset));
+        let mut state = OsString::from(format!("{}:{}:", self.number + 1, self.input_offset));
+        state.push(trace);
+        launch::restart(VARIABLE, &state)
+    }
+}
+
+fn parse(state: &OsStr) -> Option<(usize, u64, PathBuf)> {
+    let mut parts = state.as_bytes().splitn(3, |&byte| byte == b':');
+    let mut number = || str::from_utf8(parts.next()?).ok()?.parse::<u64>().ok();
+    let (pass, offset) = (number()?, number()?);
+    Some((
+        pass as usize,
+        offset,
+        OsStr::from_bytes(parts.next()?).into(),
+    ))
+}
+
+fn announce(count: usize) {
+    let input = rustix::fs::fstat(std::io::stdin());
+    let is_piped = input.is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo);
+    let caution = match is_piped {
+        true => "; only the first run can read what is piped to it",
+        false => "",
+    };
+    error::say(format!(
+        "these counters need {count} passes, so the program will run {count} times{caution}"
+    ));
+}

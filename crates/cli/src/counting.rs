@@ -1,0 +1,63 @@
+//! The counters that this machine's GPUs offer.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use wavescope_counters::{Catalogue, Error, Hardware, Metric};
+use wavescope_cuda::driver::Driver;
+use wavescope_vgpu::Machine;
+
+use crate::error::Remedy;
+use crate::kfd;
+
+/// `--counter-file`.
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct FileArgs {
+    /// Add the counters defined in this file, in AMD's YAML or metrics.xml; may be repeated
+    #[arg(long = "counter-file", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
+/// All GPUs of one architecture.
+pub struct Model {
+    /// Their counters.
+    pub catalogue: Catalogue,
+    /// The first one's properties; none for NVIDIA's.
+    pub hardware: Hardware,
+}
+
+impl Model {
+    /// A counter, if these GPUs can read it.
+    pub fn metric(&self, name: &str) -> Result<Metric, Error> {
+        self.hardware.metric(&self.catalogue, name)
+    }
+}
+
+/// The models of the virtual `machine`, or else of the real one. It is an error if there is none.
+pub fn models(machine: Option<&Machine>, files: &[PathBuf]) -> Result<Vec<Model>> {
+    let root = Path::new("/");
+    let topology = machine.map_or(root.join(kfd::TOPOLOGY), |m| m.topology_dir().into());
+    let amd = kfd::nodes(&topology, root).into_iter();
+    let mut gpus: Vec<_> = amd.map(|node| (node.device, node.properties)).collect();
+    if machine.is_none() {
+        let driver = Driver::open().ok().filter(|driver| driver.start().is_ok());
+        let nvidia = driver.iter().flat_map(Driver::devices);
+        gpus.extend(nvidia.map(|device| (device, Hardware::default())));
+    }
+    gpus.sort_by(|(a, _), (b, _)| a.architecture.cmp(&b.architecture));
+    gpus.dedup_by(|(a, _), (b, _)| a.architecture == b.architecture);
+    if gpus.is_empty() {
+        return Err(anyhow!("no GPU was found"))
+            .context("there are no counters")
+            .remedy("`wavescope doctor` says why; --virtual-gpu needs none");
+    }
+    let model = |(device, hardware): (wavescope_trace::Device, _)| {
+        let catalogue = Catalogue::with_files(&device.architecture.to_string_lossy(), files)?;
+        Ok(Model {
+            catalogue,
+            hardware,
+        })
+    };
+    gpus.into_iter().map(model).collect()
+}
