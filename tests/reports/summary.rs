@@ -94,7 +94,7 @@ fn json_has_exact_figures_and_names_the_devices() {
         "name": "saxpy(int, float, float*, float*)", "short_name": "saxpy",
         "mangled": "_Z5saxpyifPfS_", "label": "saxpy", "count": 3, "unfinished": 0,
         "total_ns": 180_000, "share": 0.9, "mean_ns": 60_000.0, "stddev_ns": 10_000.0,
-        "min_ns": 50_000, "max_ns": 70_000,
+        "min_ns": 50_000, "max_ns": 70_000, "occupancy": null, "counters": [], "roofline": null,
     });
     assert_eq!(summary["kernels"][0], saxpy);
     assert_eq!(
