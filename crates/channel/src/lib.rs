@@ -15,4 +15,4 @@ mod writer;
 
 pub use drain::Drain;
 pub use pool::{CHUNK_BYTES, DEFAULT_POOL_BYTES, MAX_POOL_BYTES, MIN_POOL_BYTES, Pool};
-pub use writer::{Lane, Link, Writer};
+pub use writer::{Lane, Link, Writer, prepare_to_write};

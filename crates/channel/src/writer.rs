@@ -17,6 +17,22 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// How often a waiting thread asks whether the collector still lives.
 const POLL: Duration = Duration::from_millis(100);
 
+/// Fetches, for writing, the memory a little past the `cursor` of a list that another thread reads.
+///
+/// That thread's core still holds it from the last round. A write would wait for it unseen, but
+/// the next lock that the program takes waits for the write.
+#[inline(always)]
+pub fn prepare_to_write<T>(cursor: *const T) {
+    // SAFETY: the instruction is a hint, which faults at no address and changes no memory.
+    unsafe {
+        std::arch::asm!(
+            "prefetchw [{} + 256]",
+            in(reg) cursor,
+            options(nostack, preserves_flags, readonly)
+        );
+    }
+}
+
 /// A pool, and a way to tell whether its collector lives.
 pub struct Link {
     pool: Pool,
@@ -136,6 +152,7 @@ impl<'a> Writer<'a> {
         let Some([first, rest @ ..]) = chunk.words.get(self.used.get()..end) else {
             return false;
         };
+        prepare_to_write(first);
         first.store(head.pack(), Relaxed);
         fill(&mut Body(rest.iter()));
         self.used.set(end);

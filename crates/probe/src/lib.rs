@@ -44,4 +44,5 @@ pub use registry::{
 pub use subscriber::Subscriber;
 pub use topics::{Topics, UnknownTopic};
 pub use wavescope_channel::message::{MarkerAction, WorkId};
+pub use wavescope_channel::prepare_to_write;
 pub use wavescope_trace as trace;

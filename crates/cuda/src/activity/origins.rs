@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Mutex;
 
 use foldhash::HashMap;
-use wavescope_probe::{Audience, OpenCall, Topics, lock, thread};
+use wavescope_probe::{Audience, OpenCall, Topics, lock, prepare_to_write, thread};
 use wavescope_trace::{CorrelationId, Role, ThreadId, Time};
 
 /// Counts the reader's rounds.
@@ -60,7 +60,9 @@ static SHARDS: [Shard; 64] = [const { Shard(Mutex::new(Vec::new())) }; 64];
 /// Hands a call to the reader. Do so before it runs, and thus before its records exist.
 #[inline]
 pub fn publish(origin: Origin) {
-    lock(&SHARDS[origin.thread.0 as usize % SHARDS.len()].0).push(origin);
+    let mut published = lock(&SHARDS[origin.thread.0 as usize % SHARDS.len()].0);
+    prepare_to_write(published.as_ptr_range().end);
+    published.push(origin);
 }
 
 /// The reader's table of recent calls.
