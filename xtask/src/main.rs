@@ -4,6 +4,7 @@ mod bench;
 mod codegen;
 mod demo;
 mod lint;
+mod nvidia;
 mod setup;
 mod shell;
 mod test;
@@ -24,6 +25,9 @@ enum Task {
     Lint,
     /// Run the benchmarks
     Bench(bench::Args),
+    /// Check or measure on this machine's NVIDIA GPU
+    #[command(subcommand)]
+    Nvidia(nvidia::Task),
     /// Install the ROCm stacks and the tools that the tests need
     Setup(setup::Args),
     /// Regenerate the tables of API functions
@@ -40,6 +44,7 @@ fn main() -> ExitCode {
         Task::Test(args) => test::run(&args),
         Task::Lint => lint::run(),
         Task::Bench(args) => bench::run(&args),
+        Task::Nvidia(task) => nvidia::run(&task),
         Task::Setup(args) => setup::run(&args),
         Task::Codegen { check } => codegen::run(check),
     };

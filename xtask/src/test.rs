@@ -15,6 +15,8 @@ use crate::shell::{Shell, cargo, say};
 const ONCE: &str = "once";
 /// Ignored tests in a module of this name need too large a download to run unasked.
 const OPT_IN: &str = "opt_in";
+/// Ignored tests in a module of this name are left to `cargo xtask nvidia`.
+const ON_GPU: &str = "on_gpu";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +59,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut ignored = args.list_ignored()?;
     let is_in = |name: &String, module| name.split("::").any(|part| part == module);
+    ignored.retain(|name| !is_in(name, ON_GPU));
     ignored.retain(|name| args.opt_in || !is_in(name, OPT_IN));
     let (once, per_stack): (Vec<_>, Vec<_>) =
         (ignored.into_iter()).partition(|name| is_in(name, ONCE) || is_in(name, OPT_IN));

@@ -12,18 +12,27 @@ pub fn compare(title: &str, unit: &str, rounds: usize, variants: &mut [Variant])
             samples.push(measure());
         }
     }
-    for samples in &mut samples {
+    let names = variants.iter().map(|(name, _)| *name);
+    report(title, unit, names.zip(samples).collect())
+}
+
+/// The second half of [`compare`], for samples that were interleaved in some other way.
+pub fn report(title: &str, unit: &str, mut rows: Vec<(&str, Vec<f64>)>) -> Vec<f64> {
+    for (_, samples) in &mut rows {
         samples.sort_by(f64::total_cmp);
     }
-    let medians: Vec<f64> = samples.iter().map(|sorted| sorted[rounds / 2]).collect();
+    let medians = Vec::from_iter(rows.iter().map(|(_, sorted)| sorted[sorted.len() / 2]));
 
+    let rounds = rows.first().map_or(0, |(_, samples)| samples.len());
     println!("\n{title} ({unit}, {rounds} rounds)");
-    let width = variants.iter().map(|(name, _)| name.len()).max();
+    let width = rows.iter().map(|(name, _)| name.len()).max();
     let width = width.unwrap_or(0);
-    let headings = ["median", "least", "most", "added"].map(|heading| format!("{heading:>11}"));
+    let headings = ["median", "least", "25%", "75%", "most", "added"];
+    let headings = headings.map(|heading| format!("{heading:>11}"));
     println!("  {:width$}{}", "", headings.concat());
-    for (((name, _), sorted), &median) in variants.iter().zip(&samples).zip(&medians) {
-        let figures = [median, sorted[0], sorted[rounds - 1], median - medians[0]];
+    for ((name, sorted), &median) in rows.iter().zip(&medians) {
+        let [least, low, high, most] = [0, 1, 3, 4].map(|n| sorted[(sorted.len() - 1) * n / 4]);
+        let figures = [median, least, low, high, most, median - medians[0]];
         let figures = figures.map(|figure| format!("{figure:11.2}"));
         println!("  {name:width$}{}", figures.concat());
     }

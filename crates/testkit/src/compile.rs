@@ -1,10 +1,10 @@
 //! Compiling test programs, through a cache that is addressed by content.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
 use crate::places::lock;
 use crate::{Run, Stack, cache_dir, installation, repository, stack};
@@ -55,6 +55,7 @@ pub struct Build {
     flags: Vec<String>,
     libraries: Vec<String>,
     uses_installation: bool,
+    uses_nvcc: bool,
 }
 
 impl Build {
@@ -68,7 +69,34 @@ impl Build {
             flags: Vec::new(),
             libraries: Vec::new(),
             uses_installation: false,
+            uses_nvcc: false,
         }
+    }
+
+    /// Compiles as CUDA, with the machine's own `nvcc` and for its GPU.
+    pub fn cuda(source: impl AsRef<Path>) -> Self {
+        Self {
+            uses_nvcc: true,
+            ..Self::host(source)
+        }
+    }
+
+    /// Links the CUPTI of the toolkit that `nvcc` belongs to.
+    pub fn link_cupti(self) -> Self {
+        let dirs = env::var_os("PATH").unwrap_or_default();
+        let nvcc = env::split_paths(&dirs).find_map(|dir| dir.join("nvcc").canonicalize().ok());
+        let nvcc = nvcc.expect("nvcc on PATH");
+        let toolkit = nvcc.ancestors().nth(2).expect("the toolkit's directory");
+        let roots = [toolkit.into(), toolkit.join("extras/CUPTI")].map(|dir| text(&dir));
+        let flags = roots.map(|root| {
+            let search = format!("-Xlinker=-rpath={root}/lib64");
+            [
+                format!("-I{root}/include"),
+                format!("-L{root}/lib64"),
+                search,
+            ]
+        });
+        self.flags(flags.concat()).link("cupti")
     }
 
     /// Compiles for the current stack and links none of its libraries. `dlopen` finds them.
@@ -191,6 +219,7 @@ impl Build {
         match (&self.stack, self.is("c") || self.is("s")) {
             (Some(stack), true) => stack.llvm("clang"),
             (Some(stack), false) => stack.llvm("clang++"),
+            (None, _) if self.uses_nvcc => "nvcc".into(),
             (None, true) => "cc".into(),
             (None, false) => "c++".into(),
         }
@@ -210,6 +239,10 @@ impl Build {
             return line;
         }
 
+        if self.uses_nvcc {
+            let options = ["-forward-unknown-to-host-compiler", "-x=cu", "-arch=native"];
+            line.extend(words(&options));
+        }
         line.extend(words(&["-O2", "-pthread"]));
         if !self.is("c") {
             line.push("-std=c++17".into());
