@@ -57,20 +57,28 @@ impl Body<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         let (words, rest) = bytes.as_chunks();
-        words
-            .iter()
-            .for_each(|word| self.word(u64::from_le_bytes(*word)));
+        for (value, word) in words.iter().zip(&mut self.0) {
+            word.store(u64::from_le_bytes(*value), Relaxed);
+        }
         if !rest.is_empty() {
-            self.word(
-                rest.iter()
-                    .rev()
-                    .fold(0, |word, &byte| word << 8 | u64::from(byte)),
-            );
+            self.word(padded(rest));
         }
     }
+}
+
+/// One to seven bytes as a word, by loads that may overlap.
+#[inline(always)]
+fn padded(bytes: &[u8]) -> u64 {
+    let length = bytes.len();
+    if let (Some(&low), Some(&high)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        let [low, high] = [low, high].map(|half| u64::from(u32::from_le_bytes(half)));
+        return low | high << (8 * (length - 4));
+    }
+    let byte = |index: usize| u64::from(bytes[index]) << (8 * index);
+    byte(0) | byte(length / 2) | byte(length - 1)
 }
 
 /// As much of a text as is carried.
@@ -114,5 +122,22 @@ impl Sink for Measure {
 
     fn text(&mut self, text: &Text) {
         self.0 += 8 + clip(text.as_bytes()).len().next_multiple_of(8);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_of_any_length_are_padded_with_zeroes() {
+        for length in 0..=24 {
+            let mut bytes = Vec::from_iter((0..length).map(|index| 0xe0 + index));
+            let words: [AtomicU64; 3] = Default::default();
+            Body(words.iter()).bytes(&bytes);
+            bytes.resize(24, 0);
+            let written = words.map(|word| word.into_inner().to_le_bytes());
+            assert_eq!(written.as_flattened(), bytes);
+        }
     }
 }

@@ -139,7 +139,13 @@ impl<'a> Writer<'a> {
     /// Publishes a message, or counts it as dropped and returns false.
     #[inline(always)]
     pub fn send(&self, message: Message<'_>) -> bool {
-        self.put(message.head(), |body| message.write(body)) || self.send_slowly(&{ message })
+        // Inlined, the closure is only the few stores of this kind of message.
+        let sent = self.put(
+            message.head(),
+            #[inline(always)]
+            |body| message.write(body),
+        );
+        sent || self.send_slowly(&{ message })
     }
 
     /// False if the chunk in hand has no room.

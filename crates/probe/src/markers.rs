@@ -54,7 +54,7 @@ pub fn report(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64, nam
 }
 
 /// Opens a nested range, and returns its depth, from 0.
-#[inline]
+#[inline(always)]
 pub fn push(name: &[u8]) -> u32 {
     let depth = DEPTH.with(|depth| depth.replace(depth.get().saturating_add(1)));
     report(MarkerAction::Push, None, depth.into(), name);

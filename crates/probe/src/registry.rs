@@ -119,8 +119,17 @@ impl Audience {
     /// Those who want any of `topics`.
     #[inline]
     pub fn of(topics: Topics) -> Self {
-        let topics = Topics(topics.0 & WANTED.load(Relaxed));
-        let slots = SLOTS.iter().take(COUNT.load(Acquire)).enumerate();
+        let topics = Topics(topics.0 & WANTED.load(Acquire));
+        match COUNT.load(Acquire) {
+            // All that is wanted is wanted by the only subscriber.
+            ..=1 => Self(u32::from(topics.0 != 0)),
+            count => Self::among(count, topics),
+        }
+    }
+
+    #[cold]
+    fn among(count: usize, topics: Topics) -> Self {
+        let slots = SLOTS.iter().take(count).enumerate();
         Self(slots.fold(0, |bits, (index, slot)| {
             bits | u32::from(Topics(slot.topics.load(Relaxed)).intersects(topics)) << index
         }))
