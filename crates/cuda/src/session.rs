@@ -211,7 +211,6 @@ impl Session {
             self.cupti.flush(true);
             self.cupti.unsubscribe();
         });
-        activity::restore_clock();
         true
     }
 }

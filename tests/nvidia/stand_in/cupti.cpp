@@ -247,7 +247,7 @@ struct Cupti : Tool {
     if (callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     callback = function;
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(this);
-    set_clock(clock);
+    if (!first.device) set_clock(clock);
     stand_in_attach(this);
     return CUPTI_SUCCESS;
   }

@@ -10,10 +10,6 @@ pub mod layout;
 pub mod origins;
 mod reader;
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use wavescope_probe::clock;
 use wavescope_trace::Time;
 
@@ -30,20 +26,8 @@ pub const SUPPLY: Supply = Supply {
 /// arithmetic on them to place the GPU's.
 const RAW_BIT: u64 = 1 << 63;
 
-static GIVES_WALL_CLOCK: AtomicBool = AtomicBool::new(false);
-
 extern "C" fn timestamp() -> u64 {
-    if GIVES_WALL_CLOCK.load(Relaxed) {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH);
-        now.unwrap_or_default().as_nanos() as u64
-    } else {
-        clock::now().0 & !RAW_BIT
-    }
-}
-
-/// Gives the next tool CUPTI's usual times. Before release 13.3, a clock cannot be withdrawn.
-pub fn restore_clock() {
-    GIVES_WALL_CLOCK.store(true, Relaxed);
+    clock::now().0 & !RAW_BIT
 }
 
 /// The inverse of [`timestamp`].

@@ -4,6 +4,7 @@ pub mod abi;
 mod search;
 
 use std::ffi::{CStr, c_char, c_void};
+use std::time::UNIX_EPOCH;
 use std::{fmt, ptr};
 
 use wavescope_probe::libraries::Library;
@@ -97,6 +98,11 @@ pub struct Supply {
     pub chosen: (abi::RequestV2, abi::CompleteV2),
 }
 
+/// The clock that CUPTI has unless it is given another.
+extern "C" fn usual_clock() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
+}
+
 /// One copy of CUPTI, of a version that we know.
 pub struct Cupti {
     pub library: Library,
@@ -184,6 +190,11 @@ impl Cupti {
         if self.chooses_fields() {
             let _ = self.set(attribute::CLOCK, &None::<abi::Clock>);
             let _ = self.set(attribute::CHOSEN_FIELDS, &false);
+        } else {
+            // A clock cannot be withdrawn here. Nor can ours change its unit, since CUPTI measures
+            // a clock against the GPU's when it is registered.
+            // SAFETY: the function has the type that CUPTI expects.
+            unsafe { (self.functions.set_clock)(usual_clock) };
         }
         // SAFETY: CUPTI checks the handle.
         unsafe { (self.functions.unsubscribe)(self.subscriber) };
