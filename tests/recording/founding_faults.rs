@@ -1,6 +1,6 @@
 //! The faults of other profilers that Wavescope was begun to cure.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -48,36 +48,37 @@ fn code_object_tracking() {
     let output = with_event_log("reload").succeed();
     let lines: Vec<Vec<_>> =
         (output.stdout.lines().map(|line| line.split(' ').collect())).collect();
-    // Each line with a kernel's name in place of its id. A code object goes by its first kernel's.
-    let mut names = HashMap::new();
+    // The code object that each symbol and launch belongs to, and the name of its first kernel.
+    let mut owners = HashMap::new();
+    let mut firsts = BTreeMap::new();
     for line in &lines {
         match line[..] {
             ["symbol", id, object, name] => {
-                names.entry(("object", object)).or_insert(name);
-                assert_eq!(names.insert(("symbol", id), name), None, "{output}");
+                firsts.entry(object).or_insert((id, name));
+                assert_eq!(owners.insert(("symbol", id), object), None, "{output}");
             }
             ["launch", id, symbol] => {
-                names.insert(("launch", id), names[&("symbol", symbol)]);
+                owners.insert(("launch", id), owners[&("symbol", symbol)]);
             }
             _ => {}
         }
     }
-    let story = lines.iter().filter_map(|line| {
-        let sort = match line[0] {
-            "load" | "unload" => "object",
-            "symbol" | "forget" => "symbol",
-            _ => "launch",
+    // HIP may unload one on a thread of its own while the next loads, so each is read by itself.
+    let story = |object: &str, symbol: &str| -> Vec<_> {
+        let concerns = |line: &&Vec<&str>| match line[0] {
+            "load" | "unload" => line[1] == object,
+            "symbol" | "forget" => line[1] == symbol,
+            _ => owners.get(&("launch", line[1])) == Some(&object),
         };
-        Some((line[0], *names.get(&(sort, line[1]))?))
-    });
+        lines.iter().filter(concerns).map(|line| line[0]).collect()
+    };
     let kernels = ["increment", "successor"];
+    firsts.retain(|_, (_, name)| kernels.contains(name));
+    let stories = firsts
+        .iter()
+        .map(|(object, (symbol, _))| story(object, symbol));
     let life = ["load", "symbol", "launch", "finish", "unload", "forget"];
-    let lives = kernels.repeat(3).into_iter();
-    let expected: Vec<_> = lives
-        .flat_map(|name| life.map(|event| (event, name)))
-        .collect();
-    let story: Vec<_> = story.filter(|(_, name)| kernels.contains(name)).collect();
-    assert_eq!(story, expected, "{output}");
+    assert_eq!(Vec::from_iter(stories), [life; 6], "{output}");
 
     // What is still loaded at the end goes in reverse, and every symbol with it.
     let output = with_event_log("entry_points").succeed();

@@ -255,8 +255,8 @@ __device__ int table[16];
 static void shaped_copies() {
   std::vector<char> host(1 << 16, 3);
   char* device;
-  size_t pitch;
-  OK(hipMallocPitch((void**)&device, &pitch, 100, 40));
+  const size_t pitch = 256;
+  OK(hipMalloc(&device, pitch * 40));
   OK(hipMemset(device + 3, 1, 1001));
   OK(hipMemsetD32((hipDeviceptr_t)device, 2, 25));
   OK(hipMemset2D(device, pitch, 0, 64, 10));

@@ -32,6 +32,8 @@ pub struct Queue {
     /// Set if another tool made the proxy. We see the packets as that tool has rewritten them.
     pub is_foreign: bool,
     pub pace: Option<Pace>,
+    /// How many times it has been handed out and not destroyed.
+    users: AtomicU32,
     /// The slots that have been reserved and not yet seen, in order.
     reservations: Mutex<VecDeque<(Range<u64>, Origin)>>,
 }
@@ -147,8 +149,9 @@ fn intercept(
     static CREATING: Mutex<()> = Mutex::new(());
     let _creating = lock(&CREATING);
     // A device has one cooperative queue, which all who ask for one share. So they share its proxy.
-    let is_shared = |queue: &Queue| is_cooperative && queue.is_kept() && queue.agent == agent;
-    if let Some((&handle, _)) = lock(&QUEUES).iter().find(|(_, queue)| is_shared(queue)) {
+    let is_shared = |queue: &Queue| is_cooperative && queue.is_shared() && queue.agent == agent;
+    if let Some((&handle, queue)) = lock(&QUEUES).iter().find(|(_, queue)| is_shared(queue)) {
+        queue.users.fetch_add(1, Relaxed);
         return Some(handle);
     }
 
@@ -178,6 +181,7 @@ fn follow(
         is_cooperative,
         is_foreign,
         pace,
+        users: AtomicU32::new(1),
         reservations: Mutex::default(),
     });
     let data = Arc::as_ptr(&queue).cast();
@@ -193,18 +197,22 @@ unsafe extern "C" fn destroy(handle: QueueHandle) -> Status {
     // Taken out first, since the handle may be given to another thread as soon as it is free.
     let queue = hook(|| {
         flights::collect();
-        lock(&QUEUES)
-            .extract_if(|&other, queue| other == handle && !queue.is_kept())
-            .next()
+        let is_last = |queue: &Queue| queue.users.fetch_sub(1, Relaxed) == 1;
+        let mut queues = lock(&QUEUES);
+        match queues.get(&handle).map(|queue| is_last(queue)) {
+            Some(false) => Err(()),
+            _ => Ok(queues.remove(&handle)),
+        }
     });
-    // Destroying a proxy deletes the queue behind it. A cooperative queue is the device's, which
-    // would delete it again at shutdown, so its proxy is kept for the next who asks.
-    if hook(|| find(handle).is_some()) == Some(true) {
+    let Ok(queue) = queue.unwrap_or(Ok(None)) else {
         return SUCCESS;
-    }
-    // SAFETY: the argument is the program's own.
-    let status = unsafe { real::hsa_queue_destroy(handle) };
-    if let Some((_, queue)) = queue.flatten() {
+    };
+    let status = match &queue {
+        Some(queue) if queue.is_shared() => release_cooperative(queue.agent),
+        // SAFETY: the argument is the program's own.
+        _ => unsafe { real::hsa_queue_destroy(handle) },
+    };
+    if let Some(queue) = queue {
         hook(|| {
             flights::queue_destroyed(queue.id);
             streams::queue_destroyed(queue.id);
@@ -215,6 +223,21 @@ unsafe extern "C" fn destroy(handle: QueueHandle) -> Status {
         });
     }
     status
+}
+
+/// Destroying a proxy deletes the queue behind it, but a cooperative queue is the device's, which
+/// counts its users and deletes it itself. So the proxy is abandoned, and its use given back by way
+/// of a second one. ROCm 7 crashes at shutdown if a use is left.
+fn release_cooperative(agent: Agent) -> Status {
+    const ANY_SIZE: u32 = 64;
+    let mut queue = QueueHandle(0);
+    // SAFETY: there is room for the handle, and the device counts two uses of its queue by then.
+    unsafe {
+        match real::hsa_queue_create(agent, ANY_SIZE, COOPERATIVE, 0, 0, 0, 0, &mut queue) {
+            SUCCESS => real::hsa_queue_destroy(queue).max(real::hsa_queue_destroy(queue)),
+            failure => failure,
+        }
+    }
 }
 
 /// The program may turn timestamps on, but not off under us.
@@ -250,8 +273,8 @@ pub fn reserving_up_to(handle: QueueHandle, end: u64) {
 }
 
 impl Queue {
-    /// Whether its proxy outlives the program's use of it.
-    fn is_kept(&self) -> bool {
+    /// Whether all who ask for a cooperative queue get this proxy.
+    fn is_shared(&self) -> bool {
         self.is_cooperative && !self.is_foreign
     }
 
