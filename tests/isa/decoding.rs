@@ -7,12 +7,12 @@ use std::fs;
 use std::path::Path;
 
 use object::{Object, ObjectSection};
-use wavescope_testkit::{Build, source, temp_dir};
+use wavescope_testkit::{Build, source, temp_dir, tool};
 use wavescope_vgpu_isa::Arch;
 use wavescope_vgpu_isa::listing::list;
 
 use crate::disassembly::{Line, disassemble};
-use crate::execution::{Device, devices, programs};
+use crate::execution::{Device, MI210, devices, programs};
 
 /// Compares every line, and returns the names of the instructions compared.
 fn assert_agreement(arch: Arch, lines: &[Line]) -> BTreeSet<String> {
@@ -63,7 +63,7 @@ fn code_objects(file: &Path, target: &str) -> Vec<Vec<u8>> {
 }
 
 /// Compares all the device code in `file`, and returns the names of its instructions.
-pub fn compare_file(file: &Path, device: Device) -> BTreeSet<String> {
+fn compare_file(file: &Path, device: Device) -> BTreeSet<String> {
     let dir = temp_dir();
     let path = dir.path().join("object");
     let mut names = BTreeSet::new();
@@ -86,6 +86,43 @@ fn compiled_code_decodes_as_llvm_says() {
             "only {} instructions were compared",
             names.len()
         );
+    }
+}
+
+/// Compares the gfx90a code of Debian's binaries, which hold `count` different opcodes.
+#[track_caller]
+fn compare_tools(files: &[String], count: usize) {
+    let names = files
+        .iter()
+        .flat_map(|file| compare_file(&tool(file), MI210));
+    assert_eq!(BTreeSet::from_iter(names).len(), count);
+}
+
+mod once {
+    #[test]
+    #[ignore = "needs rocRAND: run `cargo xtask test`"]
+    fn rocrand_decodes_as_llvm_says() {
+        let library = "rocrand/usr/lib/x86_64-linux-gnu/librocrand.so.1";
+        super::compare_tools(&[library.into()], 211);
+    }
+}
+
+mod opt_in {
+    #[test]
+    #[ignore = "needs rocPRIM and rocThrust: run `cargo xtask test --opt-in`"]
+    fn rocprim_and_rocthrust_decode_as_llvm_says() {
+        let files = [
+            ("prim", "intrinsics"),
+            ("prim", "warp_scan"),
+            ("prim", "device_reduce"),
+            ("prim", "device_merge_sort"),
+            ("thrust", "thrust_complex_transform"),
+            ("thrust", "thrust_sort"),
+        ];
+        let path = |(library, name)| {
+            format!("roc{library}/usr/libexec/rocm/libroc{library}-tests/test_{name}")
+        };
+        super::compare_tools(&files.map(path), 0);
     }
 }
 
