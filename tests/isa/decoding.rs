@@ -122,7 +122,7 @@ mod opt_in {
         let path = |(library, name)| {
             format!("roc{library}/usr/libexec/rocm/libroc{library}-tests/test_{name}")
         };
-        super::compare_tools(&files.map(path), 0);
+        super::compare_tools(&files.map(path), 281);
     }
 }
 

@@ -83,16 +83,23 @@ fn rocthrust(name: &str, omitted: &str, count: u32) {
 /// Defines a module with a test for each of a library's programs: its name, which of its cases
 /// to run, and how many must pass.
 macro_rules! programs {
-    ($library:ident: $($name:ident $selection:literal $count:literal,)*) => {
+    ($library:ident: $($name:ident $selection:tt $count:literal,)*) => {
         mod $library {$(
             #[test]
             #[ignore = "needs Debian's test programs: run `cargo xtask test [--opt-in]`"]
             fn $name() {
-                crate::software::$library(stringify!($name), $selection, $count);
+                use crate::software::*;
+                $library(stringify!($name), $selection, $count);
             }
         )*}
     };
 }
+
+// Each of a generator's cases sets it up anew, which takes the interpreter up to a second.
+const PSEUDORANDOM: &str = "*uniform_uint*:*normal_double*:*discard*";
+const QUASIRANDOM: &str = "*uniform_uint*:*normal_float*:*discard*:*offsets_test/1?";
+// These cases of rocThrust's go through billions of elements.
+const BIG: &str = "BigIndexes";
 
 mod once {
     programs! { rocrand:
@@ -100,16 +107,43 @@ mod once {
         kernel_philox4x32_10 "*" 18,
         kernel_xorwow "*" 18,
         mrg_prng "*.mad_u64_u32_test" 1,
+        philox_prng "*.continuity_uniform_uint_test" 1,
     }
 }
 
 mod opt_in {
     programs! { rocrand:
+        cpp_wrapper "*" 28,
+        kernel_lfsr113 "-*_range*" 18,
+        kernel_mrg "-*_range*" 16,
+        kernel_scrambled_sobol32 "-*poisson*" 8,
+        kernel_scrambled_sobol64 "-*poisson*" 8,
+        kernel_sobol32 "-*poisson*" 5,
+        kernel_sobol64 "-*poisson*" 5,
+        kernel_threefry2x32_20 "-*_range*" 18,
+        kernel_threefry2x64_20 "-*_range*" 18,
+        kernel_threefry4x32_20 "-*_range*" 18,
+        kernel_threefry4x64_20 "-*_range*" 18,
+        mrg_prng PSEUDORANDOM 14,
         mt19937_prng "*.subsequence_test" 1,
+        mtgp32_prng "*" 7,
+        philox_prng PSEUDORANDOM 6,
+        scrambled_sobol32_qrng QUASIRANDOM 8,
+        scrambled_sobol64_qrng QUASIRANDOM 8,
+        sobol32_qrng QUASIRANDOM 10,
+        sobol64_qrng QUASIRANDOM 9,
+        threefry2x32_20_prng PSEUDORANDOM 6,
+        threefry2x64_20_prng PSEUDORANDOM 5,
+        threefry4x32_20_prng PSEUDORANDOM 6,
+        threefry4x64_20_prng PSEUDORANDOM 6,
+        xorwow_prng PSEUDORANDOM 6,
     }
 
     programs! { rocprim:
         intrinsics "*" 14,
+        texture_cache_iterator "*" 7,
+        thread_algos "*" 24,
+        warp_exchange "*" 27,
         warp_reduce "*" 420,
         warp_scan "*" 420,
         warp_sort "*" 168,
@@ -123,8 +157,10 @@ mod opt_in {
     }
 
     programs! { rocthrust:
-        reduce "BigIndexes" 13,
-        scan "BigIndexes" 21,
-        sort "BigIndexes" 9,
+        reduce BIG 13,
+        reduce_by_key BIG 7,
+        scan BIG 21,
+        sort BIG 9,
+        sort_by_key BIG 9,
     }
 }
