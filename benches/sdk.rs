@@ -53,8 +53,10 @@ fn symbols(count: u32) {
     let with_tool = (load.clone().env("ROCP_TOOL_LIBRARIES", tool))
         .env("HSA_TOOLS_LIB", installation().join("lib/libwavescope.so"));
     let time = |run: &Run| {
-        let nanoseconds = run.clone().succeed().json()["ns"].as_f64();
-        nanoseconds.expect("a time") / f64::from(count)
+        let output = run.clone().succeed();
+        let line = output.stdout.lines().next().unwrap_or_default();
+        let loaded: serde_json::Value = serde_json::from_str(line).expect("JSON");
+        loaded["ns"].as_f64().expect("a time") / f64::from(count)
     };
     bench::compare(
         &format!("Loading and unloading {count} kernels"),

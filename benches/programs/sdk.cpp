@@ -4,6 +4,9 @@
 #include <time.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
 
 #ifdef WITH_TOOL
 #include "tool.h"
@@ -25,10 +28,6 @@ static int initialize(rocprofiler_client_finalize_t, void*) {
 }
 
 TOOL(tool, initialize, nullptr)
-#else
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #endif
 
 // A batch fills the buffer to its watermark several times over.

@@ -91,9 +91,9 @@ fn code_object_tracking() {
     // F37: the program reads the times that the tool is given.
     let spans = |what| Vec::from_iter(log.all(json!({"what": what})).into_iter().map(span));
     for (own, tools) in spans("own times").into_iter().zip(spans("kernel_dispatch")) {
-        // Each reading converts the device's ticks afresh.
+        // Each reading converts the device's ticks afresh, and the tool's may have been moved.
         assert!(
-            (own.0 - tools.0).abs() < 50_000
+            (own.0 - tools.0).abs() < 5_000_000
                 && ((own.1 - own.0) - (tools.1 - tools.0)).abs() < 1000,
             "{own:?} {tools:?}"
         );

@@ -93,8 +93,9 @@ fn hip_calls_have_arguments_and_results() {
         (malloc.text("arg.size"), malloc.int("returns")),
         (BYTES.to_string(), 0)
     );
-    let launch = json!({"op": "hipLaunchKernel", "phase": ENTER, "arg.numBlocks": "{2, 1, 1}", "arg.dimBlocks": "{64, 1, 1}"});
+    let launch = json!({"op": "hipLaunchKernel", "phase": ENTER, "arg.numBlocks": "{z=1, y=1, x=2}", "arg.dimBlocks": "{z=1, y=1, x=64}"});
     assert_eq!(LOG.all(launch).len(), 3);
+    LOG.one(json!({"op": "hipMemcpyAsync", "phase": ENTER, "arg.kind": "DeviceToHost"}));
 
     // The calls are the program's: none of them is a question of ours.
     let records = LOG.all(json!({"what": "hip_api"}));
@@ -199,7 +200,7 @@ fn copies_and_allocations_name_their_agents() {
     let found = copies
         .iter()
         .map(|copy| (copy.text("op"), fields.map(|field| copy.int(field))));
-    let expected = [
+    let mut expected = vec![
         (
             "MEMORY_COPY_HOST_TO_DEVICE".to_owned(),
             [cpu(), host, gpu(), device],
@@ -209,6 +210,11 @@ fn copies_and_allocations_name_their_agents() {
             [gpu(), device, cpu(), host],
         ),
     ];
+    // The newest HIP copies back with a kernel, and a tool is told of that instead.
+    let dispatches = LOG.all(json!({"what": "kernel_dispatch"}));
+    if (dispatches.iter()).any(|&row| LOG.symbol_of(row).text("name").contains("copyBuffer")) {
+        expected.pop();
+    }
     assert_eq!(Vec::from_iter(found), expected);
     for copy in copies {
         assert_eq!(hip_record(copy.int("id")).text("op"), "hipMemcpyAsync");
@@ -251,6 +257,13 @@ fn a_stream_is_created_set_and_destroyed() {
         Vec::from_iter(steps.iter().map(|step| step.text("op"))),
         expected
     );
+}
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn any_function_may_be_called_from_any_callback() {
+    let output = preloading(&crate::tool("meddling.c").library(), &work()).succeed();
+    assert_eq!(output.stdout, "4 kernels by callback, 4 by buffer\n");
 }
 
 #[test]

@@ -38,6 +38,23 @@ fn the_library_exports_the_whole_interface_and_no_more() {
 }
 
 #[test]
+fn the_manual_says_of_each_function_whether_it_is_implemented() {
+    let read = |path| fs::read_to_string(repository().join(path)).unwrap();
+    let (model, manual) = (read("model/sdk.txt"), read("docs/sdk.md"));
+    for (keyword, answer) in [("function", "| yes |"), ("unimplemented", "| no |")] {
+        let prefix = format!("{keyword} rocprofiler_");
+        for signature in model.lines().filter_map(|line| line.strip_prefix(&prefix)) {
+            let name = format!("`{}`", signature.split('(').next().unwrap());
+            let says_so = |row: &str| row.contains(&name) && row.contains(answer);
+            assert!(
+                manual.lines().any(says_so),
+                "{name} is not listed with {answer}"
+            );
+        }
+    }
+}
+
+#[test]
 fn listed_and_linked_tools_start_in_order() {
     let [first, last, linked] = ["first", "last", "linked"].map(|name| named_tool(name).library());
     let declining = named_tool("declining").flag("-DDECLINES").library();

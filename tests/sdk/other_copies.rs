@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use wavescope_testkit::{Build, Recording, record, stack};
+use wavescope_testkit::{Build, Recording, Run, record, source, stack};
 
 use crate::{domains, program};
 
@@ -14,6 +14,13 @@ fn in_both_orders(library: &Path) -> [PathBuf; 2] {
         let build = Build::hip(program("late.hip")).flag("-Wl,--no-as-needed");
         build.flags(earlier).flag(library).program()
     })
+}
+
+/// Records `program`, with HSA's table handed over by rocprofiler-register or by a stand-in for it.
+fn with_hand_off(program: &Path) -> Run {
+    let stand_in = Build::host("tests/recording/programs/register.c").library();
+    let setting = format!("HSA_TOOLS_LIB={}", stand_in.display());
+    record("env").arg(setting).arg(program)
 }
 
 #[track_caller]
@@ -36,10 +43,8 @@ fn assert_whole(recording: &Recording) {
 #[ignore = "needs ROCm: run `cargo xtask test`"]
 fn a_programs_own_sdk_and_the_recorder_time_the_same_kernels() {
     let build = Build::unlinked(program("rocprofiler-sdk.cpp"));
-    let hand_off = Build::host("tests/recording/programs/register.c").library();
     for program in in_both_orders(&build.library()) {
-        let setting = format!("HSA_TOOLS_LIB={}", hand_off.display());
-        let recording = record("env").arg(setting).arg(program).trace();
+        let recording = with_hand_off(&program).trace();
         assert_whole(&recording);
         let theirs = recording.output.stdout.lines();
         let theirs = Vec::from_iter(theirs.map(|line| line.parse::<i64>().unwrap()));
@@ -50,6 +55,21 @@ fn a_programs_own_sdk_and_the_recorder_time_the_same_kernels() {
         let agree = |(theirs, ours): (&i64, &i64)| (theirs - ours).abs() < 1000 + ours / 100;
         assert!(theirs.iter().zip(&ours).all(agree), "{theirs:?} {ours:?}");
     }
+}
+
+/// Had HIP offered its table then, it would have been refused, and lost to every tool.
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn a_hip_that_has_a_table_is_not_called_while_hsa_hands_over_its_own() {
+    let text = "int rocprofiler_register_library_api_table(void) __attribute__((weak));
+                int offer(void) { return rocprofiler_register_library_api_table(); }
+                void hipApiName(void) { __builtin_trap(); }";
+    let hip = Build::host(source("amdhip64.c", text)).library();
+    let build = Build::hsa(program("code.cpp")).flag("-Wl,--no-as-needed");
+    let code = Build::hip("tests/vgpu/programs/increment.hip").code_object();
+    let run = with_hand_off(&build.flag(hip).program()).env("CODE_OBJECT", code);
+    let recording = run.arg("restart").trace();
+    assert_eq!(recording.int("SELECT count(end_ns) FROM kernels"), 2);
 }
 
 #[test]

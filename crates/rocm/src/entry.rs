@@ -179,6 +179,13 @@ pub fn on_unload() {
     crate::hook(hsa::shutting_down);
 }
 
+static IS_HANDED_TABLES: AtomicBool = AtomicBool::new(false);
+
+/// Whether rocprofiler-register has found us.
+pub(crate) fn has_been_handed_tables() -> bool {
+    IS_HANDED_TABLES.load(Relaxed)
+}
+
 /// The hand-off from rocprofiler-register. Any answer but 0 would end the program.
 ///
 /// # Safety
@@ -200,6 +207,7 @@ pub unsafe fn set_api_table(
             std::slice::from_raw_parts(tables, count as usize),
         )
     };
+    IS_HANDED_TABLES.store(true, Relaxed);
     observer::runtime_starting();
     // SAFETY: each library's tables come in this order, and live as long as it does.
     crate::hook(|| unsafe {

@@ -45,7 +45,14 @@ pub unsafe fn describe(
                 None if param.kind == Kind::Text && !pointer.is_null() => {
                     (address, CStr::from_ptr(pointer.cast()).into(), 0)
                 }
-                None => (address, c_string(show(param.kind, bytes)), 0),
+                None => {
+                    let text = show_by_name(param.c_type, bytes);
+                    (
+                        address,
+                        c_string(text.unwrap_or_else(|| show(param.kind, bytes))),
+                        0,
+                    )
+                }
             }
         };
         let (c_type, name) = (c_string(param.c_type), c_string(param.name));
@@ -92,6 +99,27 @@ pub fn integer(bytes: &[u8]) -> u64 {
         .take(8)
         .rev()
         .fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+/// The arguments that tools keep of a launch and of a copy, spelt as AMD's library spells them.
+fn show_by_name(c_type: &str, bytes: &[u8]) -> Option<String> {
+    const DIRECTIONS: [&str; 5] = [
+        "HostToHost",
+        "HostToDevice",
+        "DeviceToHost",
+        "DeviceToDevice",
+        "Default",
+    ];
+    match (c_type, bytes.as_chunks::<4>().0) {
+        ("dim3", &[x, y, z]) => {
+            let [x, y, z] = [x, y, z].map(u32::from_le_bytes);
+            Some(format!("{{z={z}, y={y}, x={x}}}"))
+        }
+        ("hipMemcpyKind", _) => DIRECTIONS
+            .get(integer(bytes) as usize)
+            .map(|&name| name.into()),
+        _ => None,
+    }
 }
 
 fn show(kind: Kind, bytes: &[u8]) -> String {

@@ -8,7 +8,7 @@ use std::mem::{self, MaybeUninit};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use wavescope_probe::lock;
+use wavescope_probe::{lock, prepare_to_write};
 
 use crate::abi::*;
 use crate::callback_thread::{self, Worker};
@@ -163,7 +163,7 @@ impl Buffer {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_words(&'static self, kind: BufferTracingKind, record: &[MaybeUninit<u64>]) {
         let mut state = lock(&self.state);
         while state.used() + size_of_val(record) > state.capacity {
@@ -175,6 +175,8 @@ impl Buffer {
         let batch = &mut state.open;
         batch.records.push((kind, batch.words.len()));
         batch.words.extend_from_slice(record);
+        prepare_to_write(batch.words.as_ptr_range().end);
+        prepare_to_write(batch.records.as_ptr_range().end);
         if state.used() >= self.watermark && !state.is_busy() {
             self.send(state);
         }

@@ -50,7 +50,7 @@ pub fn open() -> Cause {
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn close(cause: &Cause) {
     OPEN.with(|open| open.remove(|other| other.id == cause.id));
 }

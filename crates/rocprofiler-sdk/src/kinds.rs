@@ -1,8 +1,9 @@
 //! The domains that can be traced, and the numbers that each goes by.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
+use std::sync::OnceLock;
 
-use wavescope_rocm_api::{ApiFunction, Table};
+use wavescope_rocm_api::{ApiFunction, COUNT, Table};
 
 use crate::abi::{
     BufferTracingKind as B, CallbackTracingKind as C, ExternalCorrelationIdRequestKind as R, *,
@@ -188,9 +189,15 @@ impl Domain {
 
     pub fn operation_name(&self, operation: i32) -> Option<&'static CStr> {
         match self.operations {
-            Operations::Calls(..) => Some(text::keep(&text::c_string(
-                self.function(operation).ok()?.name,
-            ))),
+            Operations::Calls(..) => {
+                // Tools ask for each record, on many threads.
+                static NAMES: [OnceLock<CString>; COUNT] = [const { OnceLock::new() }; _];
+                let function = self.function(operation).ok()?;
+                Some(
+                    NAMES[usize::from(function.index)]
+                        .get_or_init(|| text::c_string(function.name)),
+                )
+            }
             Named(names) => names.qualified(operation),
             Operations::Ranges => MarkerCoreRangeApiId::NAMES
                 .short(operation)

@@ -29,7 +29,7 @@ struct Listener {
 
 impl Operation {
     /// Begins an operation that will be reported under any of `numbers`, if someone listens.
-    #[inline]
+    #[inline(always)]
     pub fn begin(
         domain: &'static Domain,
         numbers: &[i32],
@@ -39,7 +39,7 @@ impl Operation {
     }
 
     /// The same, for what another thread may have asked for.
-    #[inline]
+    #[inline(always)]
     pub fn begin_on(
         thread: trace::ThreadId,
         domain: &'static Domain,

@@ -90,8 +90,34 @@ struct Description {
     links: Vec<Properties>,
 }
 
+/// What the driver lists for every node, bank, cache and link, as zero if it does not apply.
+/// AMD's profiling library complains of any that is missing.
+const ALWAYS_LISTED: [&str; 4] = [
+    "array_count cpu_core_id_base cu_per_simd_array device_id domain drm_render_minor \
+     gds_size_in_kb hive_id lds_size_in_kb location_id max_engine_clk_ccompute \
+     max_slots_scratch_cu max_waves_per_simd num_cp_queues num_gws num_sdma_engines \
+     num_sdma_queues_per_engine num_sdma_xgmi_engines simd_arrays_per_engine simd_id_base \
+     simd_per_cu vendor_id wave_front_size",
+    "flags mem_clk_max",
+    "association cache_lines_per_tag latency",
+    "version_major version_minor min_latency max_latency min_bandwidth recommended_transfer_size",
+];
+
+fn complete(properties: &mut Properties, names: &'static str) {
+    for name in names.split(' ') {
+        if properties.iter().all(|&(listed, _)| listed != name) {
+            properties.push((name, 0));
+        }
+    }
+}
+
 impl Description {
     fn write(mut self, dir: &Path) -> io::Result<()> {
+        let [node, bank, cache, link] = ALWAYS_LISTED;
+        complete(&mut self.properties, node);
+        complete(&mut self.bank, bank);
+        self.caches.iter_mut().for_each(|one| complete(one, cache));
+        self.links.iter_mut().for_each(|one| complete(one, link));
         for (folder, count, items) in [
             ("mem_banks", "mem_banks_count", &[self.bank][..]),
             ("caches", "caches_count", &self.caches),

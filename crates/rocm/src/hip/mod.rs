@@ -21,14 +21,14 @@ use std::ffi::CStr;
 use std::sync::Once;
 
 use wavescope_probe::libraries::{self, Library};
-use wavescope_probe::{Topics, emit, wants};
+use wavescope_probe::{Topics, emit, image, wants};
 use wavescope_rocm_api::ApiFunction;
 use wavescope_trace::{DeviceId, Runtime};
 
 pub use call::is_inside;
 pub use plan::{is_followed, role};
 
-use crate::{devices, functions};
+use crate::{devices, entry, functions};
 
 pub const LIBRARY: &str = "libamdhip64";
 
@@ -44,8 +44,12 @@ pub fn attach_callbacks() {
     let Some(library) = libraries::find(LIBRARY).into_iter().next() else {
         return;
     };
+    if ATTACHED.is_completed() || will_hand_over() {
+        return;
+    }
+    // This may make HIP hand over its table after all, and so has to come first.
+    let ids = Ids::of(&library);
     ATTACHED.call_once(|| {
-        let ids = Ids::of(&library);
         let way_in = if tracer::attach(&library, &ids) {
             "tracer callback"
         } else if legacy::attach(&library, &ids) {
@@ -62,7 +66,7 @@ pub fn attach_callbacks() {
         if wants(Topics::API | Topics::HIP) {
             emit::note("hip-callbacks", "this HIP has no dispatch table, so its calls have no status, and a few are not reported");
         }
-        crate::entry::declare_unknown("HIP", ids.unknown, Topics::HIP);
+        entry::declare_unknown("HIP", ids.unknown, Topics::HIP);
     });
 }
 
@@ -72,6 +76,13 @@ pub fn is_legacy() -> bool {
         // SAFETY: the function is never called.
         unsafe { library.function::<extern "C" fn()>(c"hipRegisterTracerCallback") }.is_none()
     })
+}
+
+/// Whether HIP's table is still to come. HIP offers it once, at its first call, and `hipApiName`
+/// counts as one. rocprofiler-register would refuse it now, being busy with HSA's.
+fn will_hand_over() -> bool {
+    let answers = image::gather(|image| image.is_named(LIBRARY).then(|| entry::hands_over(image)));
+    entry::has_been_handed_tables() && answers.first() == Some(&true)
 }
 
 fn announce(library: Option<&Library>, way_in: &str) {

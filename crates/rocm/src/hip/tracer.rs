@@ -65,10 +65,24 @@ pub fn phases(data: *mut u8) -> Option<*mut Phases> {
 /// # Safety
 /// The arguments are HIP's.
 pub unsafe extern "C" fn callback(domain: u32, id: u32, data: *mut u8) -> c_int {
-    let Some((tracer, function)) = function(id).filter(|_| domain == API_DOMAIN) else {
+    if domain != API_DOMAIN || !function(id).is_some_and(|(_, function)| api::is_enabled(function))
+    {
+        return SKIP;
+    }
+    // SAFETY: as the caller promises.
+    unsafe { trace(id, data) }
+}
+
+/// Kept apart, so that a call that nobody wants pays for no stack frame.
+///
+/// # Safety
+/// The arguments are HIP's.
+#[inline(never)]
+unsafe extern "C" fn trace(id: u32, data: *mut u8) -> c_int {
+    let Some((tracer, function)) = function(id) else {
         return SKIP;
     };
-    if !api::is_enabled(function) || table::is_hooked() || call::is_inside() {
+    if table::is_hooked() || call::is_inside() {
         return SKIP;
     }
     // HIP copies the arguments out only for an enter function, so most calls do without one.

@@ -120,7 +120,7 @@ pub struct OpenCall {
 }
 
 impl OpenCall {
-    #[inline]
+    #[inline(always)]
     pub fn enter(domain: &'static Domain, number: i32, call: Invocation) -> Option<Self> {
         let mut operation = Operation::begin(domain, &[number], correlation::open)?;
         if operation.has_callbacks(number) {
@@ -167,6 +167,7 @@ impl OpenCall {
     }
 
     /// What this thread does from now on is no longer within the call.
+    #[inline]
     pub fn detach(&self) {
         correlation::close(&self.operation.cause);
     }
@@ -210,7 +211,7 @@ impl Extended {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn enter(call: Invocation) -> Option<OpenCall> {
     OpenCall::enter(
         Domain::of_table(call.function.table)?,

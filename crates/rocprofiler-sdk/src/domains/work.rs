@@ -10,7 +10,7 @@ use wavescope_rocm::observer::{self, AsyncCopy, Dispatch, Watcher};
 use crate::abi::*;
 use crate::kinds::{COPY, DISPATCH};
 use crate::operation::Operation;
-use crate::{agents, correlation};
+use crate::{agents, clock, correlation};
 
 /// How long finalisation waits for work that the program did not wait for.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -32,11 +32,21 @@ impl Drop for Unreported {
 fn watch(report: impl FnOnce(Timestamp, Timestamp) + Send + 'static) -> Watcher {
     BEGUN.fetch_add(1, AcqRel);
     let counted = Unreported;
+    let queued = clock::now();
     Box::new(move |span: Span| {
-        let [start, end] = [span.start, span.end].map(|time| time.map_or(0, |time| time.0));
+        let times = [span.start, span.end].map(|time| time.map_or(0, |time| time.0));
+        let [start, end] = moved_within(times, queued, clock::now());
         report(start, end);
         drop(counted);
     })
+}
+
+/// Tools count on work to begin after it was queued and to end before it is reported, which the
+/// runtime's translation of the device's clock does not ensure. Its length stays as measured.
+fn moved_within([start, end]: [Timestamp; 2], queued: Timestamp, now: Timestamp) -> [Timestamp; 2] {
+    let length = end.saturating_sub(start);
+    let start = start.min(now.saturating_sub(length)).max(queued);
+    [start, start + length]
 }
 
 /// Reports the work that has finished. Another thread may be doing so through a slow callback, and
@@ -162,4 +172,17 @@ pub fn copying(copy: AsyncCopy) -> Option<Watcher> {
             src_address,
         });
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::moved_within;
+
+    #[test]
+    fn times_are_moved_between_the_launch_and_the_report() {
+        assert_eq!(moved_within([120, 150], 100, 200), [120, 150]);
+        assert_eq!(moved_within([90, 120], 100, 200), [100, 130]);
+        assert_eq!(moved_within([180, 210], 100, 200), [170, 200]);
+        assert_eq!(moved_within([90, 210], 100, 200), [100, 220]);
+    }
 }
