@@ -20,6 +20,10 @@ pub enum Error {
         "{name} is not available: the virtual GPU does not model {event}; `wavescope counters --virtual-gpu` lists what it does"
     )]
     NotModelled { name: String, event: String },
+    #[error(
+        "counters need AMD's library libhsa-amd-aqlprofile64.so, which is not {place}; install the package hsa-amd-aqlprofile, or set WAVESCOPE_AQLPROFILE to its file. Tracing works without it"
+    )]
+    NoAqlprofile { place: String },
     #[error("the formula of {name} is wrong at column {column}: {problem}")]
     Syntax {
         name: String,

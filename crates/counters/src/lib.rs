@@ -17,6 +17,7 @@
 //! # Ok::<(), wavescope_counters::Error>(())
 //! ```
 
+pub mod aqlprofile;
 mod builtin;
 mod catalogue;
 mod error;

@@ -13,6 +13,7 @@ wavescope_rocm::export_entry_points!(start);
 fn start() {
     recorder::start();
     tools::start();
+    wavescope_rocm::counters::record();
     wavescope_cuda::start();
     wavescope_rocprofiler_sdk::install();
 }

@@ -7,9 +7,6 @@ use wavescope_trace::{Device, DeviceId, Space};
 
 use crate::hsa::runtime::{self, Agent, AgentInfo};
 
-/// What the topology says of a virtual GPU, and of no real one.
-const VIRTUAL_PROPERTY: &str = "wavescope_virtual 1";
-
 struct Gpu {
     agent: Agent,
     /// Its memory pools, which also serve as its regions.
@@ -37,9 +34,6 @@ fn describe(index: u32, agent: Agent) -> Gpu {
     let (domain, location) = (number(AgentInfo::PciDomain), number(AgentInfo::PciLocation));
     let (bus, slot, function) = (location >> 8 & 0xff, location >> 3 & 0x1f, location & 7);
     let node = number(AgentInfo::DriverNode);
-    let properties = std::fs::read_to_string(format!(
-        "/sys/class/kfd/kfd/topology/nodes/{node}/properties"
-    ));
     let (architecture, product) = (agent.text(AgentInfo::Name), agent.text(AgentInfo::Product));
     let pools = agent.pools();
     // The memory of an MI300 and its successors moves data four times a clock. GDDR's stated clock
@@ -68,7 +62,7 @@ fn describe(index: u32, agent: Agent) -> Gpu {
             .filter(|uuid| uuid != "GPU-XX")
             .unwrap_or_default()
             .into(),
-        is_virtual: properties.is_ok_and(|text| text.lines().any(|line| line == VIRTUAL_PROPERTY)),
+        is_virtual: crate::counters::hardware(node).is_virtual(),
         compute_units: number(AgentInfo::ComputeUnits),
         wave_size: number(AgentInfo::WaveSize),
         waves_per_unit: number(AgentInfo::WavesPerUnit),

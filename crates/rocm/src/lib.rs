@@ -4,11 +4,13 @@
 //! - `hip` watches HIP's calls, and says on each thread what the current call is for.
 //! - `hsa` sees every queue, packet, copy and code object, HIP's included.
 //! - `work` joins the two: it gives each packet and copy its origin, and waits for its times.
+//! - [`counters`] puts packets of its own around kernels, or beside them.
 //! - [`observer`] shows the same hooks, with all their detail, to one of AMD's tool interfaces.
 //!
 //! No lock of ours is held while a subscriber runs, or while another lock of ours is taken.
 
 mod args;
+pub mod counters;
 mod devices;
 pub mod entry;
 mod functions;

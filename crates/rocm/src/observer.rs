@@ -116,6 +116,8 @@ pub struct Dispatch {
     pub node: Option<u32>,
     pub queue: QueueId,
     pub symbol: Option<SymbolId>,
+    /// Whether it is one of the runtime's own kernels.
+    pub is_internal: bool,
     pub workgroup: [u32; 3],
     /// In threads.
     pub grid: [u32; 3],
@@ -204,6 +206,14 @@ pub fn follow_host_functions() {
 
 pub(crate) fn offered() -> Option<&'static dyn Observer> {
     OFFERED.get().copied()
+}
+
+/// Runs `spawn`, which starts a thread of ours, with the observer's knowledge.
+pub(crate) fn spawn_with_notice(spawn: &mut dyn FnMut()) {
+    match engaged() {
+        Some(observer) => observer.spawning(spawn),
+        None => spawn(),
+    }
 }
 
 pub(crate) fn runtime_starting() {

@@ -2,7 +2,7 @@
 
 mod binary;
 mod driver;
-mod loader;
+pub(super) mod loader;
 mod nvidia;
 mod program;
 mod runtimes;

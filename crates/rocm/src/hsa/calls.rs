@@ -11,7 +11,7 @@ use super::{code, copies, queues};
 use crate::args::{Args, pointee};
 use crate::functions::{self, GPU_WORK, TracedCall};
 use crate::work::{flights, origin};
-use crate::{devices, hip, hook, memory};
+use crate::{counters, devices, hip, hook, memory};
 
 /// Why a function is followed, whether or not its calls are recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -177,12 +177,14 @@ fn shut_down(call: &mut dyn FnMut() -> u64) -> u64 {
     let pause = hook(|| {
         let pause = flights::pause_polling();
         flights::prepare_for_shutdown();
-        pause
+        (pause, counters::stop_sampling(), counters::pause())
     });
     let result = call();
     hook(|| {
         if !runtime::is_running() {
             super::detach();
+        } else if matches!(pause, Some((_, true, _))) {
+            counters::queue_created();
         }
     });
     drop(pause);

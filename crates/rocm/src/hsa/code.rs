@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use wavescope_probe::{clock, emit, lock};
 use wavescope_rocm_api::descriptor;
 use wavescope_trace::{
-    Address, CodeObject, CodeObjectId, CodeObjectUnload, Symbol, SymbolId, SymbolUnload,
+    Address, CodeObject, CodeObjectId, CodeObjectUnload, Symbol, SymbolId, SymbolUnload, Text,
 };
 
 use super::loader::{self, LoadedKernel, LoadedObject};
@@ -45,12 +45,18 @@ struct Code {
     /// By the executable's handle.
     executables: HashMap<u64, Vec<Object>>,
     kernels: HashMap<KernelAddress, KernelInfo>,
+    names: HashMap<SymbolId, Text>,
 }
 
 static CODE: LazyLock<Mutex<Code>> = LazyLock::new(Mutex::default);
 
 pub fn kernel_at(address: KernelAddress) -> Option<KernelInfo> {
     lock(&CODE).kernels.get(&address).copied()
+}
+
+/// The mangled name of a kernel that is loaded.
+pub fn name(symbol: SymbolId) -> Option<Text> {
+    lock(&CODE).names.get(&symbol).cloned()
 }
 
 /// An executable has been frozen. Announces each code object, and after it its kernels.
@@ -77,6 +83,7 @@ pub fn loaded(executable: u64) {
                 blit: Blit::of(symbol),
             };
             code.kernels.insert(KernelAddress(symbol.address.0), info);
+            code.names.insert(symbol.id, symbol.name.clone());
         }
         let kernels = symbols
             .iter()
@@ -197,8 +204,9 @@ pub fn unloading(executable: u64) {
     flights::collect();
     let mut code = lock(&CODE);
     let objects = code.executables.remove(&executable).unwrap_or_default();
-    for (address, _) in objects.iter().flat_map(|object| &object.kernels) {
+    for (address, id) in objects.iter().flat_map(|object| &object.kernels) {
         code.kernels.remove(address);
+        code.names.remove(id);
     }
     drop(code);
     objects

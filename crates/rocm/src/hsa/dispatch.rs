@@ -4,65 +4,41 @@ use wavescope_probe::{Topics, emit, wants};
 use wavescope_trace::Kernel;
 
 use super::code::{self, KernelAddress};
+use super::packet::Packet;
 use super::queues::Queue;
 use super::runtime::Signal;
+use crate::counters;
 use crate::observer::{self, Dispatch};
 use crate::work::flights::{self, Flight};
 use crate::work::origin::{Origin, Site};
 
-/// An AQL packet. The fields between `header` and `completion` are those of a kernel dispatch.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Packet {
-    header: u16,
-    setup: u16,
-    workgroup: [u16; 4],
-    /// In threads, not in blocks.
-    grid: [u32; 3],
-    private_bytes: u32,
-    group_bytes: u32,
-    kernel: u64,
-    arguments: u64,
-    reserved: u64,
-    completion: Signal,
+/// How a packet has to be sent on.
+#[derive(Default)]
+struct Rewrite {
+    /// A signal of ours, to carry in place of its own.
+    signal: Option<Signal>,
+    /// The packets that counting puts before it and after it.
+    escort: Option<[Vec<Packet>; 2]>,
 }
 
-const _: () = assert!(size_of::<Packet>() == 64);
-
-const TYPE: u16 = 0xff;
-const DISPATCH: u16 = 2;
-const BARRIER_AND: u16 = 3;
-const AFTER_EARLIER_PACKETS: u16 = 1 << 8;
-const RELEASE_SCOPE: u16 = 3 << 11;
-
-impl Packet {
-    /// A packet that completes this one's signal as soon as this one is done.
-    fn barrier(&self) -> Self {
-        let flags = AFTER_EARLIER_PACKETS | self.header & RELEASE_SCOPE;
-        Self::signalling(self.completion, flags)
-    }
-
-    /// A packet that does nothing but complete a signal.
-    fn signalling(completion: Signal, flags: u16) -> Self {
-        Self {
-            header: BARRIER_AND | flags,
-            setup: 0,
-            workgroup: [0; 4],
-            grid: [0; 3],
-            private_bytes: 0,
-            group_bytes: 0,
-            kernel: 0,
-            arguments: 0,
-            reserved: 0,
-            completion,
+impl Rewrite {
+    /// The packet, and perhaps one more, with their count.
+    fn apply(&self, packet: &Packet) -> ([Packet; 2], usize) {
+        match self.signal {
+            // Its own signal is never completed from the host: later packets would overtake that.
+            Some(signal) => (
+                [packet.completing(signal), packet.barrier()],
+                1 + usize::from(packet.completion != Signal::NONE),
+            ),
+            None => ([*packet; 2], 1),
         }
     }
-}
 
-/// How a dispatch has to be sent on.
-enum Rewrite {
-    Unchanged,
-    WithSignal(Signal),
+    fn append_to(self, all: &mut Vec<Packet>, packet: &Packet) {
+        let (packets, count) = self.apply(packet);
+        let [before, after] = self.escort.unwrap_or_default();
+        all.extend([&before, &packets[..count], &after].into_iter().flatten());
+    }
 }
 
 /// The handler that HSA's proxy calls. It calls `write` exactly once, as the proxy requires.
@@ -84,7 +60,7 @@ pub unsafe extern "C" fn intercept(
     let send = |packets: &[Packet]| {
         let pace = queue.pace.as_ref();
         match pace.and_then(|pace| pace.make_room(packets.len())) {
-            Some(checkpoint) => write(&[packets, &[Packet::signalling(checkpoint, 0)]].concat()),
+            Some(checkpoint) => write(&[packets, &[Packet::checkpoint(checkpoint)]].concat()),
             None => write(packets),
         }
     };
@@ -93,39 +69,28 @@ pub unsafe extern "C" fn intercept(
         .is_foreign
         .then(|| crate::hook(|| queue.take_origin(first_slot)).flatten());
     let origin = |slot| shared.clone().unwrap_or_else(|| queue.take_origin(slot));
-    let rewrite = |packet: &Packet, slot| match crate::hook(|| observe(queue, packet, origin(slot)))
-    {
-        // Never from a handler on the host: later packets would overtake it.
-        Some(Rewrite::WithSignal(completion)) => (
-            [
-                Packet {
-                    completion,
-                    ..*packet
-                },
-                packet.barrier(),
-            ],
-            1 + usize::from(packet.completion != Signal::NONE),
-        ),
-        Some(Rewrite::Unchanged) | None => ([*packet; 2], 1),
-    };
-    if let [packet] = packets {
-        let (rewritten, count) = rewrite(packet, first_slot);
-        return send(&rewritten[..count]);
+    let mut all = Vec::new();
+    for (packet, slot) in packets.iter().zip(first_slot..) {
+        let rewrite = crate::hook(|| observe(queue, packet, origin(slot))).unwrap_or_default();
+        if packets.len() == 1 && rewrite.escort.is_none() {
+            let (rewritten, count) = rewrite.apply(packet);
+            return send(&rewritten[..count]);
+        }
+        rewrite.append_to(&mut all, packet);
     }
-    let rewritten = packets
-        .iter()
-        .zip(first_slot..)
-        .map(|(packet, slot)| rewrite(packet, slot));
-    send(
-        &rewritten
-            .flat_map(|(packets, count)| packets.into_iter().take(count))
-            .collect::<Vec<_>>(),
-    );
+    send(&all);
 }
 
 fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
-    if packet.header & TYPE != DISPATCH || !wants(Topics::KERNEL | Topics::COPY) {
-        return Rewrite::Unchanged;
+    if !packet.is_dispatch() {
+        return Rewrite::default();
+    }
+    if !wants(Topics::KERNEL | Topics::COPY) {
+        let escort = counters::is_in_use().then(|| counters::escort(queue, None));
+        return Rewrite {
+            signal: None,
+            escort: escort.map(|escort| [escort.before, escort.after]),
+        };
     }
     let origin = origin.unwrap_or_else(Origin::unknown);
     let info = code::kernel_at(KernelAddress(packet.kernel));
@@ -144,19 +109,27 @@ fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
         origin.assign_node(&mut work, symbol);
     }
     let threads = [0, 1, 2].map(|axis| u32::from(packet.workgroup[axis]));
-    let watcher = observer::engaged().and_then(|observer| {
-        observer.dispatching(Dispatch {
-            thread: work.thread,
-            cause: origin.cause.as_deref().cloned(),
-            node: queue.agent.node(),
-            queue: queue.id,
-            symbol,
-            workgroup: threads,
-            grid: packet.grid,
-            private_bytes: packet.private_bytes,
-            group_bytes: packet.group_bytes,
-        })
-    });
+    let dispatch = || Dispatch {
+        thread: work.thread,
+        cause: origin.cause.as_deref().cloned(),
+        node: queue.agent.node(),
+        queue: queue.id,
+        symbol,
+        is_internal: info.is_some_and(|info| info.internal),
+        workgroup: threads,
+        grid: packet.grid,
+        private_bytes: packet.private_bytes,
+        group_bytes: packet.group_bytes,
+    };
+    let mut watcher = observer::engaged().and_then(|observer| observer.dispatching(dispatch()));
+    let (mut key, mut escort) = (None, None);
+    if counters::is_in_use() {
+        let mut counting = counters::escort(queue, Some(&dispatch()));
+        counting.watchers.extend(watcher);
+        let tell_all = |span| counting.watchers.into_iter().for_each(|tell| tell(span));
+        watcher = Some(Box::new(tell_all));
+        (key, escort) = (counting.key, Some([counting.before, counting.after]));
+    }
     let record = Kernel {
         work,
         symbol,
@@ -165,7 +138,7 @@ fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
         shared_bytes: packet.group_bytes,
         scratch_bytes: packet.private_bytes,
         cooperative: queue.is_cooperative,
-        key: None,
+        key,
     };
     let flight = Flight {
         agent: Some(queue.agent),
@@ -174,10 +147,12 @@ fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
         transfer,
         watcher,
     };
-    if flight.is_empty() {
-        return Rewrite::Unchanged;
-    }
     // SAFETY: the packet's signal, if it has one, exists until the packet completes.
-    unsafe { flights::follow_dispatch(queue.id, packet.completion, flight) }
-        .map_or(Rewrite::Unchanged, Rewrite::WithSignal)
+    let follow = |flight| unsafe { flights::follow_dispatch(queue.id, packet.completion, flight) };
+    Rewrite {
+        signal: Some(flight)
+            .filter(|flight| !flight.is_empty())
+            .and_then(follow),
+        escort,
+    }
 }

@@ -6,6 +6,7 @@ mod copies;
 mod dispatch;
 mod loader;
 mod pacing;
+pub mod packet;
 pub mod queues;
 pub mod runtime;
 mod stream_callbacks;
@@ -22,7 +23,7 @@ use wavescope_trace::Runtime;
 pub use calls::{is_followed, role};
 
 use crate::work::flights;
-use crate::{IS_FORKED, devices, entry, hip, memory, roctx, routes};
+use crate::{IS_FORKED, counters, devices, entry, hip, memory, roctx, routes};
 
 pub const LIBRARY: &str = "libhsa-runtime64";
 
@@ -113,6 +114,7 @@ fn watch_process() {
         crate::hook(|| {
             if IS_ATTACHED.load(Relaxed) {
                 flights::finish_at_exit();
+                counters::stop_sampling();
                 code::announce_all_unloaded();
             }
         });
@@ -138,6 +140,7 @@ pub fn shutting_down() {
 fn detach() {
     if IS_ATTACHED.swap(false, AcqRel) {
         flights::forget();
+        counters::forget();
         code::announce_all_unloaded();
         code::forget();
         queues::forget();

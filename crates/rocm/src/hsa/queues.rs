@@ -20,7 +20,7 @@ use super::pacing::Pace;
 use super::runtime::{Agent, QueueHandle, SUCCESS, Status, real};
 use crate::work::origin::Origin;
 use crate::work::{flights, streams};
-use crate::{devices, hook, observer};
+use crate::{counters, devices, hook, observer};
 
 const COOPERATIVE: u32 = 2;
 
@@ -82,6 +82,7 @@ unsafe extern "C" fn create(
     {
         // SAFETY: the program passed this place for the result.
         unsafe { out.write(handle) };
+        hook(counters::queue_created);
         return SUCCESS;
     }
     // SAFETY: the arguments are the program's own.
@@ -132,7 +133,8 @@ unsafe extern "C" fn create_for_tool(
                 kind == COOPERATIVE,
                 true,
                 None,
-            )
+            );
+            counters::queue_created();
         });
     }
     status
@@ -216,6 +218,7 @@ unsafe extern "C" fn destroy(handle: QueueHandle) -> Status {
         hook(|| {
             flights::queue_destroyed(queue.id);
             streams::queue_destroyed(queue.id);
+            counters::queue_destroyed(queue.id);
             if let Some(pace) = &queue.pace {
                 // SAFETY: the queue has just been destroyed.
                 unsafe { pace.release() };

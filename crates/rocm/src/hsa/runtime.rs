@@ -86,8 +86,13 @@ originals! {
     fn hsa_signal_load_scacquire(signal: Signal) -> i64;
     fn hsa_signal_load_relaxed(signal: Signal) -> i64;
     fn hsa_amd_signal_async_handler(signal: Signal, condition: u32, value: i64, handler: usize, data: usize) -> Status;
-    // It returns nothing, and the result is never used.
+    // These two return nothing, and their results are never used.
     fn hsa_signal_store_relaxed(signal: Signal, value: i64) -> Status;
+    fn hsa_signal_store_screlease(signal: Signal, value: i64) -> Status;
+    fn hsa_amd_memory_pool_allocate(pool: u64, bytes: usize, flags: u32, memory: *mut *mut c_void) -> Status;
+    fn hsa_amd_memory_pool_free(memory: *mut c_void) -> Status;
+    fn hsa_amd_agents_allow_access(count: u32, agents: *const Agent, flags: usize, memory: *mut c_void) -> Status;
+    fn hsa_queue_add_write_index_relaxed(queue: QueueHandle, count: u64) -> u64;
     fn hsa_queue_create(agent: Agent, size: u32, kind: u32, on_error: usize, data: usize, private: u32, group: u32, queue: *mut QueueHandle) -> Status;
     fn hsa_amd_queue_intercept_create(agent: Agent, size: u32, kind: u32, on_error: usize, data: usize, private: u32, group: u32, queue: *mut QueueHandle) -> Status;
     fn hsa_amd_queue_intercept_register(queue: QueueHandle, interceptor: *const (), data: *const c_void) -> Status;
@@ -276,6 +281,12 @@ impl Signal {
     pub unsafe fn destroy(self) {
         // SAFETY: as the caller promises.
         unsafe { real::hsa_signal_destroy(self) };
+    }
+
+    /// Sets it, after all that this thread has written.
+    pub unsafe fn store(self, value: i64) {
+        // SAFETY: as the caller promises.
+        unsafe { real::hsa_signal_store_screlease(self, value) };
     }
 
     /// Sets it to 1 again.

@@ -451,10 +451,7 @@ fn start_polling() {
     static STARTED: Once = Once::new();
     // Without the thread, work is still reported whenever the program waits.
     let mut spawn = || drop(thread::spawn("poll", poll));
-    STARTED.call_once(|| match observer::engaged() {
-        Some(observer) => observer.spawning(&mut spawn),
-        None => spawn(),
-    });
+    STARTED.call_once(|| observer::spawn_with_notice(&mut spawn));
 }
 
 fn poll() {

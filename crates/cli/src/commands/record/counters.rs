@@ -1,11 +1,14 @@
 //! The options for counters and sampling, and the passes that they come to.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use wavescope_counters::aqlprofile::Builder;
 use wavescope_counters::{Launches, Metric, Request, SETS, Selector, plan};
 use wavescope_vgpu::Machine;
 
+use crate::commands::doctor::loader::Loader;
 use crate::counting::{self, FileArgs, Model};
 use crate::error::{self, Remedy};
 use crate::quantity;
@@ -78,6 +81,8 @@ impl Args {
         }
 
         let models = counting::models(machine, &self.files.files)?;
+        let directories = Vec::from_iter(Loader::new().directories().cloned());
+        check_builder(&models, &directories)?;
         if self.counters.is_empty() {
             let mut passes = spread(&self.device_counters, &models)?;
             if passes.len() > 1 {
@@ -95,6 +100,16 @@ impl Args {
         };
         Ok(passes.map(with).collect())
     }
+}
+
+/// Something has to write the commands for an AMD GPU's counters.
+fn check_builder(models: &[Model], directories: &[PathBuf]) -> Result<()> {
+    for model in models {
+        if model.catalogue.architecture().starts_with("gfx") {
+            Builder::choose(&model.hardware, directories)?;
+        }
+    }
+    Ok(())
 }
 
 /// Checks the names in `lists`, and gives those of each pass.
