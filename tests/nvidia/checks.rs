@@ -338,7 +338,8 @@ pub fn a_profiler_in_the_program_is_unharmed(machine: &Machine) {
     let told = "the program's own profiler came first and got the data";
     before.output.assert_stderr_has(told);
 
-    let after = record("after");
-    assert_kernels(&after, &[("early", 50)]);
-    after.output.assert_stderr_has("got the data from then on");
+    for after in ["after", "looked_up"].map(record) {
+        assert_kernels(&after, &[("early", 50)]);
+        after.output.assert_stderr_has("got the data from then on");
+    }
 }

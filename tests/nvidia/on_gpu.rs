@@ -133,6 +133,27 @@ fn jax_is_recorded() {
     assert_eq!(trace.rows::<(i64, i64)>(counts), [(100, 100)]);
 }
 
+/// The script adds one 100 times, then 70 times under a profiler of its own.
+fn assert_own_profiler_is_unharmed(script: &str) {
+    let _gpu = Machine::gpu();
+    let trace = record_python(script).arg("--profile").trace();
+    assert_eq!(trace.output.stdout, "100.0\nsaw 70\n", "{}", trace.output);
+    assert_eq!(trace.int("SELECT count(end_ns) FROM kernels"), 100);
+    trace.output.assert_stderr_has("got the data from then on");
+}
+
+#[test]
+#[ignore = "needs a GPU: run `cargo xtask nvidia check`"]
+fn jax_with_its_own_profiler_is_unharmed() {
+    assert_own_profiler_is_unharmed("jax_add.py");
+}
+
+#[test]
+#[ignore = "needs a GPU: run `cargo xtask nvidia check`"]
+fn triton_with_proton_is_unharmed() {
+    assert_own_profiler_is_unharmed("triton_add.py");
+}
+
 #[test]
 #[ignore = "needs a GPU: run `cargo xtask nvidia check`"]
 fn cupy_is_recorded() {

@@ -3,18 +3,19 @@
 //!
 //! CUPTI does not tell its subscriber that another has asked. So our library, which is preloaded,
 //! exports the functions that a tool begins with, and passes each call on after stepping aside.
+//! A tool that asks CUPTI's own handle for them, as JAX's and Proton do, is noticed as it asks.
 
 use std::arch::naked_asm;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Once, OnceLock};
 
 use wavescope_probe::libraries::{self, Library};
-use wavescope_probe::{emit, guard};
+use wavescope_probe::{emit, guard, image};
 
 use crate::calls;
 use crate::cupti::FILE_PREFIX;
@@ -25,6 +26,9 @@ const TOPIC: &str = "cupti-taken";
 const NOT_SUPPORTED: c_int = 27;
 
 static PROGRAM_USES_CUPTI: AtomicBool = AtomicBool::new(false);
+
+/// The copy of CUPTI that we have left to the program.
+static LEFT: OnceLock<&Library> = OnceLock::new();
 
 /// Whether the program has begun to use CUPTI.
 pub fn came_first() -> bool {
@@ -56,7 +60,7 @@ pub fn start_next_injection() {
     start.inspect(|start| _ = start());
 }
 
-/// A tool that opens a copy of CUPTI for itself calls none of our exports, and was refused.
+/// A tool that came too late for [`watch_lookups`] and opened a copy of CUPTI was refused.
 pub fn report_other_copies(ours: &Library) {
     let others = libraries::find(FILE_PREFIX).into_iter();
     for other in others.filter(|other| other != ours) {
@@ -74,7 +78,8 @@ fn step_aside() {
     static STEP_ASIDE: Once = Once::new();
     STEP_ASIDE.call_once(|| {
         PROGRAM_USES_CUPTI.store(true, Relaxed);
-        if Session::active().is_some_and(Session::leave) {
+        if let Some(session) = Session::active().filter(|session| session.leave()) {
+            LEFT.get_or_init(|| &session.cupti.library);
             wavescope_probe::markers::mark(b"CUPTI left to the program");
             emit::warning(
                 TOPIC,
@@ -90,7 +95,9 @@ fn step_aside() {
 type Entry = unsafe extern "C" fn(usize, usize, usize, usize) -> c_int;
 
 macro_rules! entries {
-    ($($name:ident),*) => {$(
+    ($($name:ident),*) => {
+        const ENTRIES: &[&str] = &[$(stringify!($name)),*];
+        $(
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         extern "C" fn $name() {
@@ -102,7 +109,8 @@ macro_rules! entries {
                 pass_on = sym pass_on,
             )
         }
-    )*};
+        )*
+    };
 }
 
 entries!(
@@ -111,6 +119,51 @@ entries!(
     cuptiActivityRegisterCallbacks,
     cuptiActivityEnable
 );
+
+/// Makes the objects that are loaded by now tell us when they look up one of CUPTI's functions.
+pub fn watch_lookups(cupti: &Library) {
+    let loaded = libraries::paths("");
+    // This waits for the loader, which may have been relocating some of those.
+    let _ = Library::open(Path::new(OsStr::from_bytes(cupti.path.to_bytes())));
+    let watcher = watched_dlsym as *const () as usize;
+    image::gather(|image| {
+        let is_program = !image.holds(watcher) && !image.is_named(FILE_PREFIX);
+        (is_program && loaded.iter().any(|path| **path == *image.path))
+            // SAFETY: the object has been relocated, and the watcher ends in `dlsym`.
+            .then(|| unsafe { image.redirect(c"dlsym", watcher) })
+    });
+}
+
+/// It ends with a jump, since what `dlsym` finds depends on who called it.
+#[unsafe(naked)]
+extern "C" fn watched_dlsym() {
+    naked_asm!(
+        "push rsi",
+        "call {notice}",
+        "pop rsi",
+        "mov rdi, rax",
+        "jmp [rip + {dlsym}@GOTPCREL]",
+        notice = sym notice_lookup,
+        dlsym = sym libc::dlsym,
+    )
+}
+
+/// Gives the handle in which to look for `name`.
+unsafe extern "C" fn notice_lookup(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: `dlsym` requires a string.
+    let name = unsafe { CStr::from_ptr(name) }.to_bytes();
+    if !name.starts_with(b"cupti") || calls::is_untraced() {
+        return handle;
+    }
+    if ENTRIES.iter().any(|entry| entry.as_bytes() == name) {
+        guard(step_aside);
+    }
+    // The driver serves only the first copy of CUPTI to have started, even after `cuptiFinalize`.
+    // So a tool that has opened another, as Proton does, is given the one that we have left.
+    let is_library = ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle);
+    let left = LEFT.get().filter(|_| is_library);
+    left.map_or(handle, |library| library.handle())
+}
 
 unsafe extern "C" fn pass_on(
     a: usize,

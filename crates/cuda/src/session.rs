@@ -91,13 +91,15 @@ fn begin() {
         libc::pthread_atfork(None, None, Some(in_forked_child));
         libc::atexit(at_exit);
     }
-    // Streams can do without handles, and an older CUPTI has no callback for its errors.
-    let _ = session
-        .cupti
-        .enable_callback(domain::RESOURCE, abi::STREAM_CREATED, true);
-    let _ = session
-        .cupti
-        .enable_callback(domain::STATE, abi::FATAL_ERROR, true);
+    other_tools::watch_lookups(&session.cupti.library);
+    // We can do without each of these, and an older CUPTI has no callback for its errors.
+    for (domain, id) in [
+        (domain::RESOURCE, abi::CONTEXT_CREATED),
+        (domain::RESOURCE, abi::STREAM_CREATED),
+        (domain::STATE, abi::FATAL_ERROR),
+    ] {
+        let _ = session.cupti.enable_callback(domain, id, true);
+    }
     on_topics_changed(|| {
         if let Some(session) = Session::active() {
             session.configure();
@@ -223,6 +225,9 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
     guard(|| unsafe {
         if let Some(function) = session.functions.get(domain, id) {
             calls::on_callback(function, &*data.cast());
+        } else if (domain, id) == (domain::RESOURCE, abi::CONTEXT_CREATED) {
+            // JAX starts CUDA before it loads the library that holds its profiler.
+            other_tools::watch_lookups(&session.cupti.library);
         } else if (domain, id) == (domain::RESOURCE, abi::STREAM_CREATED) {
             let abi::ResourceData { context, stream } = *data.cast();
             if let Some(id) = session.cupti.stream_id(context, stream) {

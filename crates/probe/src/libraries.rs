@@ -78,6 +78,11 @@ impl Library {
         }
     }
 
+    /// What `dlopen` gave for it.
+    pub fn handle(&self) -> *mut c_void {
+        self.handle.as_ptr()
+    }
+
     /// A function of this library or of one that it needs.
     ///
     /// # Safety

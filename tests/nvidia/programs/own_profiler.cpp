@@ -1,10 +1,12 @@
-// A program with a CUPTI client of its own, which starts `before` CUDA or `after` 50 kernels.
-// It prints how many of its 70 later kernels it saw, with times that fit its clock.
+// A program with a CUPTI client of its own, which starts `before` CUDA or `after` 50 kernels, or
+// after them by a function that it has `looked_up` in CUPTI's handle. It prints how many of its 70
+// later kernels it saw, with times that fit its clock.
 
 #include <atomic>
 #include <cstring>
 #include <ctime>
 #include <cupti_activity.h>
+#include <dlfcn.h>
 
 #include "launch.h"
 
@@ -37,9 +39,15 @@ void complete(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t used) {
   free(buffer);
 }
 
-void start_profiler() {
+auto look_up_subscribe() {
+  Dl_info cupti;
+  dladdr(dlsym(RTLD_NEXT, "cuptiGetVersion"), &cupti);
+  return reinterpret_cast<decltype(&cuptiSubscribe)>(dlsym(dlopen(cupti.dli_fname, RTLD_LAZY), "cuptiSubscribe"));
+}
+
+void start_profiler(decltype(&cuptiSubscribe) subscribe) {
   CUpti_SubscriberHandle subscriber;
-  CHECK(cuptiSubscribe(&subscriber, [](void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *) {}, nullptr));
+  CHECK(subscribe(&subscriber, [](void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *) {}, nullptr));
   CHECK(cuptiActivityRegisterCallbacks(request, complete));
   CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   began = now();
@@ -49,10 +57,10 @@ void start_profiler() {
 
 int main(int, char **argv) {
   bool is_first = !strcmp(argv[1], "before");
-  if (is_first) start_profiler();
+  if (is_first) start_profiler(cuptiSubscribe);
   launch(early, nullptr, 50);
   CHECK(cudaDeviceSynchronize());
-  if (!is_first) start_profiler();
+  if (!is_first) start_profiler(strcmp(argv[1], "after") ? look_up_subscribe() : cuptiSubscribe);
   launch(late, nullptr, 70);
   CHECK(cudaDeviceSynchronize());
   CHECK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));

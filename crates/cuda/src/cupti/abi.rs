@@ -11,6 +11,8 @@ pub mod domain {
 }
 
 /// In [`domain::RESOURCE`].
+pub const CONTEXT_CREATED: u32 = 1;
+/// In [`domain::RESOURCE`].
 pub const STREAM_CREATED: u32 = 3;
 /// In [`domain::STATE`]: CUPTI has given up.
 pub const FATAL_ERROR: u32 = 1;
