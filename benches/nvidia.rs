@@ -49,6 +49,13 @@ const WHOLE_GRAPH_TOOLS: &[(&str, Tool)] = &[
     ("Nsight Systems, whole", Nsys("graph")),
 ];
 
+const NVTX_TOOLS: &[(&str, Tool)] = &[
+    ("no profiler", Nothing),
+    ("floor", Floor("nvtx")),
+    ("Wavescope", Wavescope("nodes")),
+    ("Nsight Systems", Nsys("node")),
+];
+
 struct Workload {
     title: &'static str,
     name: &'static str,
@@ -56,6 +63,9 @@ struct Workload {
     burst: u64,
     unit: (&'static str, f64),
     tools: Vec<(&'static str, Tool)>,
+    /// Whether each process has the GPU to itself. Otherwise they all live at once, which is
+    /// quicker, but then each gets other memory, and that alone changes a replay's time by 6%.
+    is_alone: bool,
 }
 
 fn workloads() -> [Workload; 4] {
@@ -65,15 +75,14 @@ fn workloads() -> [Workload; 4] {
         burst,
         unit,
         tools: tools.to_vec(),
+        is_alone: name == "graph",
     };
     let graph_tools = [TOOLS, WHOLE_GRAPH_TOOLS].concat();
-    let mut nvtx_tools = TOOLS.to_vec();
-    nvtx_tools.retain(|(_, tool)| matches!(tool, Nothing | Wavescope(_) | Nsys(_)));
     [
         workload("A: empty launches", "launch", 80_000, ("ns", 1.0), TOOLS),
         workload("B: PyTorch step", "step", 40, ("ms", 1e6), TOOLS),
         workload("C: graph replay", "graph", 1000, ("µs", 1e3), &graph_tools),
-        workload("D: NVTX pair", "nvtx", 500_000, ("ns", 1.0), &nvtx_tools),
+        workload("D: NVTX pair", "nvtx", 500_000, ("ns", 1.0), NVTX_TOOLS),
     ]
 }
 
@@ -93,6 +102,7 @@ impl Programs {
             Nothing | InPython(_) => {}
             Floor(mode) => {
                 command.env("CUDA_INJECTION64_PATH", &self.floor);
+                command.envs((mode == "nvtx").then_some(("NVTX_INJECTION64_PATH", &self.floor)));
                 command.env("FLOOR", mode);
             }
             Wavescope(_) | OtherCupti => {
@@ -190,52 +200,75 @@ fn assert_complete(worker: &Worker, workload: &str, tool: Tool, times: u64) {
     assert_eq!(found, expected, "{table} of {workload}");
 }
 
-fn measure(programs: &Programs, workload: &Workload, generations: usize) {
+/// What is known of one tool on one workload.
+struct Results {
+    label: &'static str,
+    tool: Tool,
+    samples: Vec<f64>,
+    failure: Option<String>,
+    bytes_each: f64,
+}
+
+/// Starts a process for each of `rows`, and asks them in turn.
+fn run_together(programs: &Programs, workload: &Workload, rows: &mut [Results], is_last: bool) {
     let Workload { name, burst, .. } = *workload;
-    let mut tools = workload.tools.clone();
-    tools.retain(|&(_, tool)| tool != OtherCupti || programs.other_cupti.is_some());
-    let mut samples = vec![Vec::new(); tools.len()];
-    let mut failures = vec![None; tools.len()];
-    let mut sizes = Vec::new();
     let (warm_up, times) = (burst / 2, burst / 2 + BURSTS as u64 * burst);
-    for generation in 0..generations {
-        let start = |&(_, tool): &(_, Tool)| Worker::start(programs, name, tool);
-        let mut workers: Vec<_> = tools.iter().map(start).collect();
-        workers.iter_mut().for_each(|worker| worker.ask(warm_up));
-        workers.iter_mut().for_each(|worker| drop(worker.answer()));
-        for turn in 0..BURSTS * tools.len() {
-            let index = (turn + generation) % tools.len();
-            workers[index].ask(burst);
-            match workers[index].answer() {
-                Ok(took) => samples[index].push(took / burst as f64 / workload.unit.1),
-                Err(said) => failures[index] = Some(said),
-            }
-        }
-        let is_last = generation + 1 == generations;
-        for (worker, (_, tool)) in workers.iter_mut().zip(&tools) {
-            // These take seconds to write their output, which is needed only once.
-            if matches!(tool, InPython(_)) && !(is_last && name == "launch") {
-                worker.child.kill().unwrap();
-            }
-            worker.child.stdin = None;
-        }
-        sizes = workers.iter_mut().map(Worker::finish).collect();
-        for (worker, &(_, tool)) in workers.iter().zip(&tools) {
-            if is_last && matches!(tool, Wavescope(_) | OtherCupti) {
-                assert_complete(worker, name, tool, times);
-            }
+    let start = |row: &Results| Worker::start(programs, name, row.tool);
+    let mut workers: Vec<_> = rows.iter().map(start).collect();
+    workers.iter_mut().for_each(|worker| worker.ask(warm_up));
+    workers.iter_mut().for_each(|worker| drop(worker.answer()));
+    for index in (0..rows.len()).cycle().take(BURSTS * rows.len()) {
+        let (worker, row) = (&mut workers[index], &mut rows[index]);
+        worker.ask(burst);
+        match worker.answer() {
+            Ok(took) => row.samples.push(took / burst as f64 / workload.unit.1),
+            Err(said) => row.failure = Some(said),
         }
     }
+    for (worker, row) in workers.iter_mut().zip(&*rows) {
+        // These take seconds to write their output, which is needed only once.
+        if matches!(row.tool, InPython(_)) && !(is_last && name == "launch") {
+            worker.child.kill().unwrap();
+        }
+        worker.child.stdin = None;
+    }
+    for (worker, row) in workers.iter_mut().zip(rows) {
+        row.bytes_each = worker.finish() as f64 / times as f64;
+        if is_last && matches!(row.tool, Wavescope(_) | OtherCupti) {
+            assert_complete(worker, name, row.tool, times);
+        }
+    }
+}
 
-    let labels = || tools.iter().map(|(label, _)| *label);
-    let rows = labels().zip(samples).filter(|(_, taken)| !taken.is_empty());
-    bench::report(workload.title, workload.unit.0, rows.collect());
-    for ((label, failure), bytes) in labels().zip(failures).zip(sizes) {
-        if let Some(said) = failure {
+fn measure(programs: &Programs, workload: &Workload, generations: usize) {
+    let tools = workload.tools.iter();
+    let tools = tools.filter(|(_, tool)| *tool != OtherCupti || programs.other_cupti.is_some());
+    let mut rows = Vec::from_iter(tools.map(|&(label, tool)| Results {
+        label,
+        tool,
+        samples: Vec::new(),
+        failure: None,
+        bytes_each: 0.0,
+    }));
+    let count = rows.len();
+    for generation in 0..generations {
+        // Each generation has another tool go first.
+        rows.rotate_left(generation % count);
+        for group in rows.chunks_mut(if workload.is_alone { 1 } else { count }) {
+            run_together(programs, workload, group, generation + 1 == generations);
+        }
+        rows.rotate_right(generation % count);
+    }
+
+    let measured = rows.iter().filter(|row| !row.samples.is_empty());
+    let measured = measured.map(|row| (row.label, row.samples.clone()));
+    bench::report(workload.title, workload.unit.0, measured.collect());
+    for row in rows {
+        let label = row.label;
+        if let Some(said) = row.failure {
             println!("  {label} failed: {}", said.trim_end());
-        } else if name == "launch" && bytes > 0 {
-            let each = bytes as f64 / times as f64;
-            println!("  {label} wrote {each:.1} bytes a launch");
+        } else if workload.name == "launch" && row.bytes_each > 0.0 {
+            println!("  {label} wrote {:.1} bytes a launch", row.bytes_each);
         }
     }
 }
@@ -255,7 +288,7 @@ fn main() {
         nsys: env::var_os("BENCH_NSYS").unwrap_or("nsys".into()),
         other_cupti: env::var_os("BENCH_CUPTI"),
     };
-    let generations = env::var("BENCH_GENERATIONS").map_or(7, |text| text.parse().unwrap());
+    let generations = env::var("BENCH_GENERATIONS").map_or(5, |text| text.parse().unwrap());
     let chosen: Vec<_> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
     for workload in workloads() {
         if chosen.is_empty()

@@ -1,12 +1,13 @@
 // The least that a tool can pay for GPU work and the calls behind it: a CUPTI client that is tuned
 // in every way we know, and throws its records away. FLOOR=kernels asks for no calls at all, and
-// FLOOR=whole for whole graphs.
+// FLOOR=whole for whole graphs. As a handler of NVTX, it only reads the clock.
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <cupti.h>
 #include <mutex>
+#include <nvtx3/nvToolsExt.h>
 #include <string>
 #include <vector>
 #include <x86intrin.h>
@@ -53,5 +54,17 @@ extern "C" int InitializeInjection() {
     for (auto id : {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
                     CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch})
       must(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
+  return 1;
+}
+
+extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get) {
+  static volatile uint64_t time;
+  int (*read_clock)() = [] { return time = __rdtsc(), 0; };
+  NvtxFunctionTable table;
+  unsigned size;
+  static_cast<const NvtxExportTableCallbacks *>(get(NVTX_ETID_CALLBACKS))
+      ->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, &size);
+  for (auto id : {NVTX_CBID_CORE_RangePushA, NVTX_CBID_CORE_RangePop})
+    *table[id] = reinterpret_cast<NvtxFunctionPointer>(read_clock);
   return 1;
 }

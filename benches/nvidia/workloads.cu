@@ -18,14 +18,14 @@ void must(cudaError_t status) {
   if (status != cudaSuccess) fprintf(stderr, "%s\n", cudaGetErrorString(status)), exit(1);
 }
 
-// A chain of 100 small kernels.
+// A chain of 100 small kernels. Each has its own memory, since some addresses are quicker than others.
 cudaGraphExec_t chain(cudaStream_t stream) {
   unsigned *counters;
   cudaGraph_t graph;
   cudaGraphExec_t executable;
-  must(cudaMalloc(&counters, 1024 * sizeof *counters));
+  must(cudaMalloc(&counters, 100 * 1024 * sizeof *counters));
   must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
-  for (int node = 0; node < 100; node++) count<<<4, 256, 0, stream>>>(counters);
+  for (int node = 0; node < 100; node++) count<<<4, 256, 0, stream>>>(counters + 1024 * node);
   must(cudaStreamEndCapture(stream, &graph));
   must(cudaGraphInstantiate(&executable, graph, 0));
   return executable;
