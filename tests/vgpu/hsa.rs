@@ -4,7 +4,7 @@ use wavescope_testkit::{Build, Run, stack, vgpu};
 
 use crate::{pass, scenarios};
 
-fn hsa() -> Run {
+pub fn hsa() -> Run {
     let code_object = Build::hip("tests/vgpu/programs/increment.hip").code_object();
     vgpu(Build::hsa("tests/vgpu/programs/hsa.cpp").program()).env("CODE_OBJECT", code_object)
 }

@@ -1,5 +1,6 @@
 //! The real ROCm runtimes on the virtual GPU, with no profiler unless a test says so.
 
+mod counters;
 mod dispatches;
 mod hip;
 mod hsa;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::descriptor::Descriptor;
 use crate::memory::Translator;
-use crate::{Cause, CodeCache, Fault, Memory};
+use crate::{Arch, Cause, CodeCache, Fault, Memory};
 
 /// The hardware's limits.
 const MAX_WORKGROUP_ITEMS: u64 = 1024;
@@ -81,6 +81,25 @@ impl Launch {
     }
 }
 
+/// The compute unit that a workgroup appears to run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Location {
+    /// The die (XCC).
+    pub die: u32,
+    /// The shader engine within the die.
+    pub engine: u32,
+    /// The unit within the engine.
+    pub unit: u32,
+}
+
+impl Location {
+    /// The `HW_ID` register of a workgroup's wave.
+    pub fn hardware_id(self, wave: u32) -> u32 {
+        let (simd, slot) = (wave % 4, wave / 4);
+        self.engine << 13 | self.unit << 8 | simd << 4 | slot
+    }
+}
+
 /// The barrier of the global wave sync (GWS) unit, at which a cooperative kernel's workgroups meet.
 #[derive(Default)]
 struct GlobalBarrier {
@@ -123,6 +142,21 @@ impl Dispatch {
     /// How many workgroups the grid has.
     pub fn workgroups(&self) -> u64 {
         self.workgroups
+    }
+
+    /// Workgroups go round the enabled units, die by die and then engine by engine.
+    pub(crate) fn location(&self, workgroup: u64) -> Location {
+        let engines = match self.code.arch {
+            Arch::Gfx90a => 8,
+            Arch::Gfx942 => 4,
+        };
+        let unit = (workgroup % u64::from(self.launch.compute_units.max(1))) as u32;
+        let dies = self.launch.dies.max(1);
+        Location {
+            die: unit % dies,
+            engine: unit / dies % engines,
+            unit: unit / dies / engines,
+        }
     }
 
     /// Joins the global barrier, to wait for `others` more waves. Returns the round joined.

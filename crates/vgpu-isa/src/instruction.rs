@@ -1,5 +1,6 @@
 //! Instructions as they are executed: whatever the encoding said has been worked out already.
 
+use crate::counts::Classes;
 use crate::lanes::LANES;
 use crate::ops::function::{Kernel, Single, Type};
 use crate::ops::memory::Access;
@@ -77,6 +78,7 @@ impl Word {
 pub struct Instruction {
     /// Its length in bytes.
     pub size: u8,
+    pub(crate) classes: Classes,
     pub operation: Operation,
 }
 

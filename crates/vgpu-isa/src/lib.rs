@@ -6,9 +6,10 @@
 //! 1. Implement [`Memory`], and keep one [`CodeCache`] per device.
 //! 2. Turn each kernel dispatch packet into a [`Launch`], and that into a [`Dispatch`].
 //! 3. On any number of threads, [`Workgroup::start`] each of the dispatch's workgroups and
-//!    [`Workgroup::run`] it until it has [`Progress::Finished`].
+//!    [`Workgroup::run`] it until it has [`Progress::Finished`]. An [`Observer`] counts and samples.
 
 mod code;
+mod counts;
 mod decode;
 mod descriptor;
 mod dispatch;
@@ -24,10 +25,12 @@ mod wave;
 mod workgroup;
 
 pub use code::CodeCache;
-pub use dispatch::{Dispatch, Launch};
+pub use counts::{BySize, CHANNELS, Count, Counts, Requests};
+pub use dispatch::{Dispatch, Launch, Location};
+pub use execute::{Observer, Sample};
 pub use fault::{Cause, Fault};
 pub use memory::{Memory, Span};
-pub use workgroup::{Counts, Progress, Workgroup};
+pub use workgroup::{Progress, Workgroup};
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! The state of one wave.
 
+use crate::Location;
 use crate::instruction::{Sgpr, Vgpr, Word};
 use crate::lanes::{LANES, Row, ZERO, join, split};
 
@@ -181,7 +182,7 @@ pub struct Wave {
     pub status: Status,
     pub mode: Mode,
     /// The compute unit that it appears to run on, and its number within its workgroup.
-    pub unit: u32,
+    pub location: Location,
     pub number: u32,
     pub scalars: Scalars,
     pub vectors: Vectors,

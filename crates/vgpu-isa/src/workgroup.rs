@@ -1,13 +1,13 @@
 //! A workgroup in progress.
 
 use crate::code::RecentPages;
-use crate::execute::{Lds, Machine, Staging, Stop};
+use crate::execute::{Lds, Machine, Observer, Staging, Stop};
 use crate::host::IeeeArithmetic;
 use crate::instruction::{Sgpr, Vgpr};
 use crate::lanes::LANES;
 use crate::memory::Translator;
 use crate::wave::{Status, Wave};
-use crate::{Dispatch, Fault, Memory};
+use crate::{Dispatch, Fault, Location, Memory};
 
 /// The most instructions that a wave runs before the next has its turn. Waves may spin on each other.
 const TURN: u64 = 4096;
@@ -24,19 +24,6 @@ pub enum Progress {
     Waiting,
 }
 
-/// Exact counts of the work done.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts {
-    /// Waves started.
-    pub waves: u64,
-    /// Instructions executed, each counted once for its wave.
-    pub instructions: u64,
-    /// Bytes that active lanes loaded from global memory. An atomic operation loads and stores.
-    pub bytes_loaded: u64,
-    /// Bytes that active lanes stored to global memory.
-    pub bytes_stored: u64,
-}
-
 /// The state of one workgroup. Reuse it: it keeps its allocations from one start to the next.
 #[derive(Default)]
 pub struct Workgroup {
@@ -45,7 +32,10 @@ pub struct Workgroup {
     lds: Lds,
     staging: Staging,
     pages: RecentPages,
-    counts: Counts,
+    id: [u32; 3],
+    location: Location,
+    /// Whether it has yet to run.
+    is_fresh: bool,
 }
 
 impl Workgroup {
@@ -64,6 +54,7 @@ impl Workgroup {
                 .min(full)
         });
         let waves = shape.iter().product::<u32>().div_ceil(LANES as u32);
+        (self.id, self.location, self.is_fresh) = (id, dispatch.location(index), true);
         if self.waves.len() < waves as usize {
             self.waves.resize_with(waves as usize, Wave::default);
         }
@@ -75,13 +66,22 @@ impl Workgroup {
             };
             if number < waves {
                 wave.number = number;
-                wave.unit = (index % u64::from(launch.compute_units.max(1))) as u32;
+                wave.location = self.location;
                 set_scalars(wave, dispatch, id, waves);
                 set_lanes(wave, dispatch, shape);
             }
         }
         self.lds.resize(launch.group_segment_size);
-        self.counts.waves += u64::from(waves);
+    }
+
+    /// Its place in the grid.
+    pub fn id(&self) -> [u32; 3] {
+        self.id
+    }
+
+    /// Where it appears to run.
+    pub fn location(&self) -> Location {
+        self.location
     }
 
     /// Runs about `budget` more instructions. `dispatch` is the one given to [`Self::start`].
@@ -90,16 +90,28 @@ impl Workgroup {
         dispatch: &Dispatch,
         memory: &dyn Memory,
         budget: u64,
+        mut observer: Option<&mut Observer>,
     ) -> Result<Progress, Fault> {
         let _arithmetic = IeeeArithmetic::enter();
         self.pages.refresh(&dispatch.code);
-        let limit = self.counts.instructions.saturating_add(budget);
+        if std::mem::take(&mut self.is_fresh)
+            && let Some(observer) = &mut observer
+        {
+            for wave in self
+                .waves
+                .iter()
+                .filter(|wave| wave.status == Status::Ready)
+            {
+                observer.counts.add_wave(wave.scalars.exec().count_ones());
+            }
+        }
         let mut machine = Machine {
             dispatch,
             memory: Translator::new(memory),
             lds: &mut self.lds,
             staging: &mut self.staging,
-            counts: &mut self.counts,
+            observer,
+            executed: 0,
         };
         loop {
             let mut advanced = false;
@@ -110,7 +122,7 @@ impl Workgroup {
                 }
                 if wave.status == Status::Ready {
                     let stop = machine
-                        .run(wave, &mut self.pages, budget.clamp(1, TURN))
+                        .run_observed(wave, &mut self.pages, budget.clamp(1, TURN))
                         .map_err(|cause| Fault {
                             cause,
                             pc: wave.pc,
@@ -140,15 +152,10 @@ impl Workgroup {
             if !advanced {
                 return Ok(Progress::Waiting);
             }
-            if machine.counts.instructions >= limit {
+            if machine.executed >= budget {
                 return Ok(Progress::Yielded);
             }
         }
-    }
-
-    /// The work done since the last call.
-    pub fn take_counts(&mut self) -> Counts {
-        std::mem::take(&mut self.counts)
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Config {
     pub hang: Option<String>,
     /// The `fault` setting.
     pub fault: Option<String>,
+    /// The `zero-counters` setting.
+    pub zero_counters: bool,
     /// The `dispatch-log` setting.
     pub dispatch_log: Option<PathBuf>,
     /// The `threads` setting.
@@ -43,6 +45,7 @@ impl Default for Config {
             overlap_ns: 0,
             hang: None,
             fault: None,
+            zero_counters: false,
             dispatch_log: None,
             threads: None,
         }
@@ -120,6 +123,13 @@ pub const SETTINGS: &[Setting] = &[
         help: "Kernels whose mangled name contains TEXT cause a memory fault",
         set: |c, text| line(text).map(|text| c.fault = Some(text)),
         get: |c| c.fault.clone(),
+    },
+    Setting {
+        key: "zero-counters",
+        value: "N",
+        help: "With 1, every hardware counter reads zero, as on a badly set-up machine",
+        set: |c, text| number(text, 0..=1).map(|n: u8| c.zero_counters = n == 1),
+        get: |c| Some(u8::from(c.zero_counters).to_string()),
     },
     Setting {
         key: "dispatch-log",
@@ -231,7 +241,7 @@ mod tests {
     #[test]
     fn every_setting_survives_the_trip_through_text() {
         let text = "gpus=3\nmodel=mi300x\npartitions=4\nunits=240\ndrift-ppm=-50\noverlap-ns=7\n\
-                    hang=a=b\nfault=c d\ndispatch-log=/log\nthreads=2\n";
+                    hang=a=b\nfault=c d\nzero-counters=1\ndispatch-log=/log\nthreads=2\n";
         let config: Config = text.parse().unwrap();
         config.check().unwrap();
         assert_eq!(config.to_string(), text);

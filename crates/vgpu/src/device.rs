@@ -9,8 +9,10 @@ use zerocopy::FromBytes;
 
 use crate::Config;
 use crate::clock::Clock;
+use crate::counters::Counters;
 use crate::events::{EventId, Events};
 use crate::memory::AddressSpace;
+use crate::sampler::Sampler;
 use crate::topology::Node;
 
 /// The flat addresses that mean LDS and private memory, each [`APERTURE_BYTES`] long.
@@ -22,6 +24,8 @@ pub(crate) struct Device {
     pub node: Node,
     pub clock: Clock,
     pub code: Arc<CodeCache>,
+    pub counters: Arc<Counters>,
+    pub sampler: Sampler,
 }
 
 impl Device {
@@ -31,6 +35,8 @@ impl Device {
             node,
             clock: Clock::new(spec.tick_hz, config.drift_ppm, node.gpu),
             code: Arc::new(CodeCache::new(spec.arch)),
+            counters: Arc::new(Counters::new(config, node.xccs)),
+            sampler: Sampler::default(),
         }
     }
 }

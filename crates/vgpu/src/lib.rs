@@ -7,6 +7,7 @@
 
 mod clock;
 mod config;
+mod counters;
 mod device;
 mod driver;
 mod events;
@@ -14,6 +15,7 @@ mod machine;
 mod memory;
 mod model;
 mod queue;
+mod sampler;
 mod scheduler;
 mod symbols;
 mod topology;

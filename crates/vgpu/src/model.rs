@@ -30,6 +30,11 @@ pub(crate) struct Spec {
     /// The rate of the counter that timestamps come from.
     pub tick_hz: u64,
     pub memory_bytes: u64,
+    /// The width of the memory bus, in bits, and its clock.
+    pub memory_bits: u32,
+    pub memory_mhz: u32,
+    /// The slices of each XCC's L2 cache.
+    pub l2_channels: u32,
     pub l1_kib: u32,
     pub l2_kib: u32,
 }
@@ -53,6 +58,9 @@ impl Model {
                 clock_mhz: 1700,
                 tick_hz: 25_000_000,
                 memory_bytes: 64 << 30,
+                memory_bits: 4096,
+                memory_mhz: 1600,
+                l2_channels: 32,
                 l1_kib: 16,
                 l2_kib: 8192,
             },
@@ -70,6 +78,9 @@ impl Model {
                 clock_mhz: 2100,
                 tick_hz: 100_000_000,
                 memory_bytes: 192 << 30,
+                memory_bits: 8192,
+                memory_mhz: 1300,
+                l2_channels: 16,
                 l1_kib: 32,
                 l2_kib: 4096,
             },

@@ -1,10 +1,10 @@
 //! The devices of a configuration, and the sysfs tree in which KFD would describe them.
 
-use std::fmt::Write;
 use std::path::Path;
 use std::{fs, io};
 
 use crate::Config;
+use crate::counters::BLOCKS;
 
 /// The driver's name for a device in every ioctl.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,19 +72,22 @@ pub(crate) fn write(dir: &Path, config: &Config) -> io::Result<()> {
     Ok(())
 }
 
+fn lines(properties: &[(&str, u64)]) -> String {
+    let line = |(name, value): &(_, _)| format!("{name} {value}\n");
+    properties.iter().map(line).collect()
+}
+
 fn write_properties(dir: &Path, file: &str, properties: &[(&str, u64)]) -> io::Result<()> {
-    let mut text = String::new();
-    for (name, value) in properties {
-        writeln!(text, "{name} {value}").expect("a string takes any text");
-    }
     fs::create_dir_all(dir)?;
-    fs::write(dir.join(file), text)
+    fs::write(dir.join(file), lines(properties))
 }
 
 struct Description {
     gpu_id: u32,
     name: &'static str,
     properties: Properties,
+    /// The counter events that are modelled, as lines for the `properties` file.
+    events: String,
     bank: Properties,
     caches: Vec<Properties>,
     links: Vec<Properties>,
@@ -129,7 +132,11 @@ impl Description {
                 write_properties(&dir.join(format!("{folder}/{index}")), "properties", item)?;
             }
         }
-        write_properties(dir, "properties", &self.properties)?;
+        // The runtime reads no more than 4096 bytes of this.
+        fs::write(
+            dir.join("properties"),
+            lines(&self.properties) + &self.events,
+        )?;
         fs::write(dir.join("name"), format!("{}\n", self.name))?;
         fs::write(dir.join("gpu_id"), format!("{}\n", self.gpu_id))
     }
@@ -148,6 +155,7 @@ fn cpu(gpus: &[Node]) -> Description {
             ("cpu_core_id_base", 0),
             ("gfx_target_version", 0),
         ],
+        events: String::new(),
         bank: vec![("heap_type", 0), ("size_in_bytes", memory), ("width", 64)],
         caches: Vec::new(),
         links: gpus.iter().map(|gpu| link(0, gpu.number())).collect(),
@@ -168,6 +176,10 @@ fn gpu(config: &Config, node: &Node, all: &[Node]) -> Description {
             ("type", 9), // data, on a compute unit
         ]
     };
+    let events = BLOCKS.iter().flat_map(|block| {
+        let line = |(number, _)| format!("wavescope_event_{}_{number} 1\n", block.name);
+        block.events(spec.arch).map(line)
+    });
     let peers = all.iter().map(Node::number).filter(|&n| n != node.number());
     let xgmi_engines = (spec.xgmi_copy_engines + 2) / config.partitions - 2;
     Description {
@@ -207,11 +219,12 @@ fn gpu(config: &Config, node: &Node, all: &[Node]) -> Description {
             ("sdma_fw_version", 8),
             ("capability", CAPABILITY),
         ],
+        events: events.collect(),
         bank: vec![
             ("heap_type", 1), // visible to the host
             ("size_in_bytes", node.memory_bytes),
-            ("width", 4096),
-            ("mem_clk_max", 1600),
+            ("width", spec.memory_bits.into()),
+            ("mem_clk_max", spec.memory_mhz.into()),
         ],
         caches: vec![cache(1, spec.l1_kib), cache(2, spec.l2_kib)],
         links: (std::iter::once(0).chain(peers))

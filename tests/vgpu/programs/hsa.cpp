@@ -63,6 +63,30 @@ static void overlap() {
   std::printf("%.0f\n", ticks * 1e9 / hz);
 }
 
+// Three waves in two workgroups: of 64, 64 and 20 work-items.
+static void three_waves() {
+  Session session;
+  hsa_kernel_dispatch_packet_t packet{};
+  packet.setup = 1;
+  packet.workgroup_size_x = 128, packet.grid_size_x = 148, packet.group_segment_size = 512;
+  packet.workgroup_size_y = packet.workgroup_size_z = packet.grid_size_y = packet.grid_size_z = 1;
+  packet.kernel_object = session.kernel;
+  packet.kernarg_address = session.arguments;
+  packet.completion_signal = new_signal();
+  session.submit(HSA_PACKET_TYPE_KERNEL_DISPATCH, packet);
+  await(packet.completion_signal);
+}
+
+// Selects an event of the SQ block that depends on timing, as a tool with a library of its own might.
+static void unmodelled_counter() {
+  Session session;
+  const uint32_t commands[] = {0xc0017900, 0xd9c0 - 0xc000, 3};
+  uint64_t address = reinterpret_cast<uint64_t>(std::memcpy(session.counter, commands, sizeof commands));
+  const uint32_t packet[16] = {1 << 16, 0xc0023f00, uint32_t(address), uint32_t(address >> 32), 3};
+  session.submit(HSA_PACKET_TYPE_VENDOR_SPECIFIC, packet);
+  while (!session.error) usleep(1000);
+}
+
 static void more_signals_than_events() {
   Session session;
   std::vector<hsa_signal_t> signals(5000);
@@ -105,5 +129,5 @@ int main(int argc, char** argv) {
   return run_scenarios(argc, argv,
                        {SCENARIO(timestamps), SCENARIO(dependencies), SCENARIO(overlap),
                         SCENARIO(more_signals_than_events), SCENARIO(restart), SCENARIO(bad_packet),
-                        SCENARIO(hang)});
+                        SCENARIO(hang), SCENARIO(three_waves), SCENARIO(unmodelled_counter)});
 }

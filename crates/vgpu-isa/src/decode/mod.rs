@@ -6,6 +6,7 @@ mod scalar;
 mod vector;
 
 use crate::Arch;
+use crate::counts::Classes;
 use crate::instruction::{Control, Instruction, Operation};
 use crate::lanes::bits;
 use crate::ops::Ops;
@@ -94,10 +95,12 @@ pub fn decode(arch: Arch, [first, second]: [u32; 2]) -> (Option<Mnemonic>, Instr
             format!("{family} opcode {opcode} ({words})").into(),
         ))
     });
+    let whole_name = name.as_ref().map(|mnemonic| mnemonic.name.concat());
     (
         name,
         Instruction {
             size: if decoder.long { 8 } else { 4 },
+            classes: Classes::of(family, &whole_name.unwrap_or_default(), &operation),
             operation,
         },
     )

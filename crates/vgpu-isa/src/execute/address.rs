@@ -4,12 +4,12 @@
 //! [`Region`], and a vectorised loop checks and translates them together.
 
 use super::Machine;
-use crate::Cause;
 use crate::host::with_vectors;
 use crate::instruction::{Address, Buffer, Sgpr, Vgpr};
 use crate::lanes::{LANES, Row, ZERO, bit, bits, join, lanes_in};
 use crate::ops::memory::Access;
 use crate::wave::{Scalars, Vectors, Wave};
+use crate::{Cause, Launch};
 
 /// A workgroup's local data share.
 #[derive(Default)]
@@ -50,10 +50,22 @@ impl Default for Targets {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Space {
+pub enum Space {
     Global,
     Lds,
     Private,
+}
+
+impl Space {
+    /// The one that a flat address lies in.
+    #[inline(always)]
+    pub fn of(address: u64, launch: &Launch) -> Self {
+        match address >> 32 << 32 {
+            aperture if aperture == launch.lds_aperture => Self::Lds,
+            aperture if aperture == launch.private_aperture => Self::Private,
+            _ => Self::Global,
+        }
+    }
 }
 
 /// Flat addresses that all translate in the same way.
@@ -178,6 +190,10 @@ impl Machine<'_> {
         let mut addresses = [0; LANES];
         let (space, inside) = self.flatten(address, offset, access, wave, &mut addresses)?;
         targets.valid = wave.scalars.exec() & inside;
+        if let Some(observer) = &mut self.observer {
+            let launch = &self.dispatch.launch;
+            observer.touch(launch, space, &addresses, targets.valid, access.bytes());
+        }
         let Some(first) = lanes_in(targets.valid).next() else {
             return Ok(());
         };
@@ -194,9 +210,6 @@ impl Machine<'_> {
             }
         }
         let strays = outside.compress() & targets.valid;
-        if region.space == Space::Global {
-            self.count(access, (targets.valid & !strays).count_ones());
-        }
         for lane in lanes_in(strays) {
             match self.locate_lane(space, lane, addresses[lane], access, wave)? {
                 Some(pointer) => targets.pointers[lane] = pointer,
@@ -303,11 +316,7 @@ impl Machine<'_> {
             self.dispatch.launch.lds_aperture,
             self.dispatch.launch.private_aperture,
         );
-        let space = space.unwrap_or(match address >> 32 << 32 {
-            aperture if aperture == lds => Space::Lds,
-            aperture if aperture == private => Space::Private,
-            _ => Space::Global,
-        });
+        let space = space.unwrap_or(Space::of(address, &self.dispatch.launch));
         let (start, len, host, stride) = match space {
             Space::Lds => (
                 lds,
@@ -347,12 +356,10 @@ impl Machine<'_> {
     ) -> Result<Option<*mut u8>, Cause> {
         let region = self.region(space, address, access, wave)?;
         match region.space {
-            Space::Global => {
-                self.count(access, 1);
-                self.memory
-                    .locate(address, access.bytes().into(), access.writes())
-                    .map(Some)
-            }
+            Space::Global => self
+                .memory
+                .locate(address, access.bytes().into(), access.writes())
+                .map(Some),
             _ if region.holds(address) => Ok(Some(region.pointer(lane, address))),
             Space::Lds => Ok(None),
             Space::Private => Err(Cause::StackOverflow {
@@ -360,16 +367,5 @@ impl Machine<'_> {
                 size: wave.private.size(),
             }),
         }
-    }
-
-    #[inline(always)]
-    fn count(&mut self, access: &Access, lanes: u32) {
-        let bytes = u64::from(lanes) * u64::from(access.bytes());
-        self.counts.bytes_stored += if access.writes() { bytes } else { 0 };
-        self.counts.bytes_loaded += if matches!(access, Access::Store { .. }) {
-            0
-        } else {
-            bytes
-        };
     }
 }

@@ -85,27 +85,13 @@ impl Machine<'_> {
 
     fn hardware_register(&self, register: u8, wave: &Wave) -> Result<u32, Cause> {
         let (launch, arch) = (&self.dispatch.launch, self.dispatch.code.arch);
-        let engines = match arch {
-            Arch::Gfx90a => 8,
-            Arch::Gfx942 => 4,
-        };
-        let dies = launch.dies.max(1);
-        let (die, unit) = (wave.unit % dies, wave.unit / dies);
         Ok(match register {
             HW_REG_MODE => wave.mode.0,
-            HW_REG_HW_ID => {
-                let (engine, unit, simd, slot) = (
-                    unit % engines,
-                    unit / engines % 16,
-                    wave.number % 4,
-                    wave.number / 4,
-                );
-                engine << 13 | unit << 8 | simd << 4 | slot
-            }
+            HW_REG_HW_ID => wave.location.hardware_id(wave.number),
             HW_REG_SH_MEM_BASES => {
                 (launch.lds_aperture >> 48 << 16 | launch.private_aperture >> 48) as u32
             }
-            HW_REG_XCC_ID if arch == Arch::Gfx942 => die,
+            HW_REG_XCC_ID if arch == Arch::Gfx942 => wave.location.die,
             _ => {
                 return Err(Cause::Unsupported(format!(
                     "s_getreg_b32 of hardware register {register}"

@@ -4,10 +4,12 @@ mod address;
 mod control;
 mod cross_lane;
 mod format;
+mod observer;
 mod transfer;
 mod vector;
 
 pub use address::Lds;
+pub use observer::{Observer, Sample};
 pub use vector::Staging;
 
 use crate::code::{PAGE_BYTES, RecentPages};
@@ -16,7 +18,7 @@ use crate::instruction::{Condition, Operation, Scalar, ScalarLoad, Sgpr};
 use crate::lanes::join;
 use crate::memory::Translator;
 use crate::wave::{Scalars, Wave};
-use crate::{Cause, Counts, Dispatch};
+use crate::{Cause, Dispatch};
 
 /// Why a wave has stopped for now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,17 +35,14 @@ pub struct Machine<'a> {
     pub memory: Translator<'a>,
     pub lds: &'a mut Lds,
     pub staging: &'a mut Staging,
-    pub counts: &'a mut Counts,
+    pub observer: Option<&'a mut Observer>,
+    /// How many instructions it has executed.
+    pub executed: u64,
 }
 
 impl Machine<'_> {
     /// Runs at most `turn` instructions. After a fault, the wave is still at the one that caused it.
-    pub fn run(
-        &mut self,
-        wave: &mut Wave,
-        pages: &mut RecentPages,
-        turn: u64,
-    ) -> Result<Stop, Cause> {
+    fn run(&mut self, wave: &mut Wave, pages: &mut RecentPages, turn: u64) -> Result<Stop, Cause> {
         with_vectors(
             #[inline(always)]
             || self.run_anywhere(wave, pages, turn),
@@ -58,16 +57,16 @@ impl Machine<'_> {
         turn: u64,
     ) -> Result<Stop, Cause> {
         let code = &*self.dispatch.code;
-        let limit = self.counts.instructions + turn;
+        let limit = self.executed + turn;
         loop {
             let (page, number) = (pages.page(code, wave.pc), wave.pc / PAGE_BYTES);
             while wave.pc / PAGE_BYTES == number {
-                if self.counts.instructions == limit {
+                if self.executed == limit {
                     return Ok(Stop::Turn);
                 }
                 let instruction = page.instruction(wave.pc, code.arch, &mut self.memory)?;
                 let mut next = wave.pc.wrapping_add(instruction.size.into());
-                self.counts.instructions += 1;
+                self.executed += 1;
                 match &instruction.operation {
                     Operation::Vector(vector) => self.staging.execute(vector, wave)?,
                     Operation::Scalar(scalar) => execute_scalar(scalar, &mut wave.scalars),

@@ -8,6 +8,7 @@ use crate::device::{APERTURE_BYTES, LDS_APERTURE, PRIVATE_APERTURE};
 use crate::events::{EventId, Kind, Wait};
 use crate::memory::{Allocation, DOORBELL_BYTES, Handle, PAGE, Pages};
 use crate::queue::{Aql, Engine, Queue, QueueId, Ring, Sdma};
+use crate::sampler::INTERVALS;
 use crate::topology::GpuId;
 
 type Outcome = Result<(), Errno>;
@@ -34,6 +35,7 @@ pub(super) unsafe fn ioctl(number: u8, call: Call) -> Outcome {
             0x0b => call.with(|driver, id| driver.events.reset(*id)),
             0x0c => call.with(wait_events),
             0x12 => call.with(tile_config),
+            0x13 => call.with(set_trap_handler),
             0x14 => call.with(apertures),
             0x16 => call.with(|driver, args| allocate(driver, fd, args)),
             0x17 => call.with(free),
@@ -42,9 +44,10 @@ pub(super) unsafe fn ioctl(number: u8, call: Call) -> Outcome {
             0x21 => call.with(xnack_mode),
             0x23 => call.with(available_memory),
             0x25 => call.with(runtime_enable),
+            0x85 => call.with(pc_sampling),
             // These set what is not modelled: the cache policy, the scratch memory's address, the
-            // trap handler, the owner of the page tables, a mask of units, and a share of GWS.
-            0x04 | 0x11 | 0x13 | 0x15 | 0x1a | 0x1e => Ok(()),
+            // owner of the page tables, a mask of units, and a share of GWS.
+            0x04 | 0x11 | 0x15 | 0x1a | 0x1e => Ok(()),
             _ => Err(INVALID),
         }
     }
@@ -270,17 +273,15 @@ fn create_queue(driver: &'static Driver, args: &mut CreateQueue) -> Outcome {
         write: args.write_pointer,
     };
     let mut state = driver.state.write().unwrap();
-    let engine = match args.kind {
-        2 => Engine::Aql(Aql::new(
-            ring,
-            state.runtime_enabled.then_some(args.save_area),
-        )),
-        1 | 3 | 4 => Engine::Sdma(Sdma::new(ring)),
-        _ => return Err(INVALID),
-    };
     let mut ids = (0..DOORBELL_BYTES as u32 / 8).map(QueueId);
     let id = ids.find(|&id| state.queues.iter().all(|queue| queue.id != id));
     args.id = id.ok_or(Errno(libc::ENOMEM))?;
+    let save_area = state.runtime_enabled.then_some(args.save_area);
+    let engine = match args.kind {
+        2 => Engine::Aql(Aql::new(args.id, ring, save_area)),
+        1 | 3 | 4 => Engine::Sdma(Sdma::new(ring)),
+        _ => return Err(INVALID),
+    };
     args.doorbell_offset = u64::from(args.id.0) * 8;
     driver.start_threads()?;
     state.queues.push(Queue::new(args.id, device, engine));
@@ -377,4 +378,65 @@ fn wait_events(driver: &Driver, args: &mut WaitEvents) -> Outcome {
     }
     args.result = happened.map_or(2, |happened| u32::from(!happened));
     happened.map(drop)
+}
+
+#[repr(C)]
+struct TrapHandler {
+    _code: u64,
+    memory: u64,
+    gpu: GpuId,
+}
+
+fn set_trap_handler(driver: &Driver, args: &mut TrapHandler) -> Outcome {
+    let _no_turn_in_progress = driver.state.write().unwrap();
+    let sampler = &driver.device(args.gpu)?.sampler;
+    sampler.set_trap_memory(args.memory);
+    Ok(())
+}
+
+#[repr(C)]
+struct SamplingMethod {
+    interval: u64,
+    limits: [u64; 2],
+    flags: u64,
+    method_and_unit: [u32; 2],
+}
+
+#[repr(C)]
+struct PcSampling {
+    /// Followed by the operation.
+    methods: Array<SamplingMethod>,
+    gpu: GpuId,
+    session: u32,
+}
+
+fn pc_sampling(driver: &Driver, args: &mut PcSampling) -> Outcome {
+    const HOST_TRAP_BY_MICROSECONDS: [u32; 2] = [1, 0];
+    // Once sampling has stopped, the runtime frees the buffers.
+    let _no_turn_in_progress = driver.state.write().unwrap();
+    let sampler = &driver.device(args.gpu)?.sampler;
+    match (args.methods.next, args.methods.items()) {
+        (0, methods) => {
+            if let Some(method) = methods.first_mut() {
+                *method = SamplingMethod {
+                    interval: sampler.interval().unwrap_or(0),
+                    limits: [*INTERVALS.start(), *INTERVALS.end()],
+                    flags: 0,
+                    method_and_unit: HOST_TRAP_BY_MICROSECONDS,
+                };
+            }
+            args.methods.len = 1;
+        }
+        (1, [method]) if method.method_and_unit != HOST_TRAP_BY_MICROSECONDS => {
+            return Err(Errno(libc::EOPNOTSUPP));
+        }
+        (1, [method]) if INTERVALS.contains(&method.interval) => {
+            args.session = sampler.create(method.interval)?;
+        }
+        (2, _) => sampler.destroy(args.session)?,
+        (3, _) => sampler.set_started(args.session, true)?,
+        (4, _) => sampler.set_started(args.session, false)?,
+        _ => return Err(INVALID),
+    }
+    Ok(())
 }

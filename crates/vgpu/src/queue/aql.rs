@@ -8,8 +8,9 @@ use wavescope_vgpu_isa::Launch;
 use zerocopy::FromBytes;
 
 use super::kernel::Kernel;
+use super::pm4::Pm4;
 use super::signal::Signal;
-use super::{Activity, Failure, FailureKind, Ring, Worker};
+use super::{Activity, Failure, FailureKind, QueueId, Ring, Worker};
 use crate::device::{BadAddress, Bus, LDS_APERTURE, PRIVATE_APERTURE};
 use crate::events::EventId;
 
@@ -25,11 +26,6 @@ const BARRIER_AND: u8 = 3;
 const BARRIER_OR: u8 = 5;
 const FORMAT_PM4: u8 = 1;
 const FORMAT_BARRIER_VALUE: u8 = 2;
-
-// PM4 commands.
-const NOP: u8 = 0x10;
-const INDIRECT_BUFFER: u8 = 0x3f;
-const ACQUIRE_MEM: u8 = 0x58;
 
 // Offsets in `amd_queue_t`, and bits of its properties.
 const READ_INDEX: u64 = 128;
@@ -90,6 +86,7 @@ enum Stage {
 #[derive(Default)]
 struct Head {
     stage: Stage,
+    pm4: Pm4,
     /// When the packet began.
     start: Option<u64>,
     /// The start and end of the last kernel, unless the queue has paused since.
@@ -103,6 +100,7 @@ enum Step {
 }
 
 pub(crate) struct Aql {
+    id: QueueId,
     ring: Ring,
     /// The context save area, if the runtime expects exceptions there.
     save_area: Option<u64>,
@@ -111,8 +109,9 @@ pub(crate) struct Aql {
 }
 
 impl Aql {
-    pub fn new(ring: Ring, save_area: Option<u64>) -> Self {
+    pub fn new(id: QueueId, ring: Ring, save_area: Option<u64>) -> Self {
         Self {
+            id,
             ring,
             save_area,
             head: Mutex::default(),
@@ -176,7 +175,7 @@ impl Aql {
                 (None, Stage::Running(kernel)) => return Ok(Step::Run(kernel.clone())),
                 (None, _) => return Ok(Step::Blocked),
             }
-        } else if command(bus, packet, kind, format)? {
+        } else if command(bus, &mut head.pm4, packet, kind, format)? {
             clock.now()
         } else {
             head.last_kernel = None;
@@ -269,7 +268,11 @@ impl Aql {
             compute_units: bus.device.node.units,
             dies: bus.device.node.xccs,
         };
-        Ok(Stage::Running(Arc::new(Kernel::new(bus, launch)?)))
+        // A queue's id is also the number of its doorbell.
+        let correlation =
+            u64::from(self.id.0) << 32 | (index % (self.ring.bytes / PACKET_BYTES).max(1));
+        let kernel = Kernel::new(bus, launch, correlation)?;
+        Ok(Stage::Running(Arc::new(kernel)))
     }
 
     /// Has the runtime call the queue's error callback.
@@ -293,7 +296,7 @@ impl Aql {
 }
 
 /// Carries out a packet that is no kernel dispatch. Returns false if it has to wait.
-fn command(bus: &Bus, packet: u64, kind: u8, format: u8) -> Result<bool, Failure> {
+fn command(bus: &Bus, pm4: &mut Pm4, packet: u64, kind: u8, format: u8) -> Result<bool, Failure> {
     match (kind, format) {
         (BARRIER_AND | BARRIER_OR, _) => {
             let (mut any, mut all) = (false, true);
@@ -320,7 +323,7 @@ fn command(bus: &Bus, packet: u64, kind: u8, format: u8) -> Result<bool, Failure
                 ))),
             }
         }
-        (VENDOR, FORMAT_PM4) => pm4(bus, bus.read(packet + 4)?).map(|()| true),
+        (VENDOR, FORMAT_PM4) => pm4.run(bus, bus.read(packet + 4)?),
         (VENDOR, _) => Err(Failure::bad_packet(format!(
             "unsupported vendor packet format {format}"
         ))),
@@ -328,30 +331,4 @@ fn command(bus: &Bus, packet: u64, kind: u8, format: u8) -> Result<bool, Failure
             "unsupported packet type {kind}"
         ))),
     }
-}
-
-/// Runs a buffer of PM4 commands. The runtime sends one to flush caches when it has loaded code.
-fn pm4(bus: &Bus, [jump, low, high, size]: [u32; 4]) -> Result<(), Failure> {
-    let opcode = |header: u32| (header >> 8) as u8;
-    let unsupported = |header| {
-        let opcode = opcode(header);
-        Failure::bad_packet(format!(
-            "unsupported PM4 command {opcode:#x}; counters are not modelled"
-        ))
-    };
-    if opcode(jump) != INDIRECT_BUFFER {
-        return Err(unsupported(jump));
-    }
-    let mut address = u64::from(high & 0xffff) << 32 | u64::from(low & !3);
-    let end = address + 4 * u64::from(size & 0xf_ffff);
-    while address < end {
-        let header: u32 = bus.read(address)?;
-        match opcode(header) {
-            NOP => {}
-            ACQUIRE_MEM => bus.device.code.invalidate(0..u64::MAX),
-            _ => return Err(unsupported(header)),
-        }
-        address += 4 * u64::from((header >> 16 & 0x3fff) + 2);
-    }
-    Ok(())
 }

@@ -10,10 +10,11 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use wavescope_vgpu_isa::{Cause, Dispatch, Fault, Launch, Progress, Workgroup};
+use wavescope_vgpu_isa::{Cause, Dispatch, Fault, Launch, Observer, Progress, Workgroup};
 
 use super::{Activity, Failure, FailureKind, Worker};
-use crate::device::Bus;
+use crate::counters::Busy;
+use crate::device::{Bus, Device};
 use crate::symbols::kernel_name;
 
 /// The instructions that a workgroup executes before its thread looks up.
@@ -43,11 +44,14 @@ pub(super) struct Kernel {
     total: u64,
     most_resident: u64,
     hangs: bool,
+    /// What its samples carry: its queue, and its packet's place there.
+    correlation: u64,
+    _busy: Busy,
     workgroups: Mutex<Workgroups>,
 }
 
 impl Kernel {
-    pub fn new(bus: &Bus, launch: Launch) -> Result<Self, Failure> {
+    pub fn new(bus: &Bus, launch: Launch, correlation: u64) -> Result<Self, Failure> {
         let (config, descriptor) = (bus.config, launch.kernel_object);
         let wanted =
             config.dispatch_log.is_some() || config.hang.is_some() || config.fault.is_some();
@@ -84,6 +88,8 @@ impl Kernel {
             most_resident: u64::from(launch.compute_units)
                 * (WAVES_PER_UNIT / items.div_ceil(64).max(1)),
             hangs: chosen(&config.hang),
+            correlation,
+            _busy: bus.device.counters.begin_kernel(),
             dispatch,
             workgroups: Mutex::default(),
         })
@@ -91,6 +97,29 @@ impl Kernel {
 
     pub fn finished(&self) -> bool {
         !self.hangs && self.workgroups.lock().unwrap().finished == self.total
+    }
+
+    /// Runs a workgroup for one budget, and reports to the counters and the sampler if they are on.
+    fn advance(
+        &self,
+        bus: &Bus,
+        workgroup: &mut Workgroup,
+        observer: &mut Observer,
+    ) -> Result<Progress, Failure> {
+        let Device {
+            counters, sampler, ..
+        } = bus.device;
+        observer.period = sampler.period();
+        let is_watched = observer.period != 0 || counters.are_on();
+        let watcher = is_watched.then_some(&mut *observer);
+        let progress = workgroup.run(&self.dispatch, bus, BUDGET, watcher);
+        if is_watched {
+            counters.add(workgroup.location(), &std::mem::take(&mut observer.counts));
+            for sample in observer.samples.drain(..) {
+                sampler.store(bus, workgroup, sample, self.correlation)?;
+            }
+        }
+        progress.map_err(|fault| failure(bus, self.descriptor, &fault))
     }
 
     /// Runs workgroups until the deadline, or until none is left that can go on.
@@ -126,8 +155,7 @@ impl Kernel {
             if fresh {
                 workgroup.start(&self.dispatch, index);
             }
-            let progress = workgroup.run(&self.dispatch, bus, BUDGET);
-            let progress = progress.map_err(|fault| failure(bus, self.descriptor, &fault))?;
+            let progress = self.advance(bus, &mut workgroup, &mut worker.observer)?;
             let late = Instant::now() >= deadline;
 
             all = self.workgroups.lock().unwrap();

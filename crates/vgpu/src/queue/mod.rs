@@ -5,6 +5,7 @@
 
 mod aql;
 mod kernel;
+mod pm4;
 mod sdma;
 mod signal;
 
@@ -13,10 +14,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use wavescope_vgpu_isa::{Memory, Workgroup};
+use wavescope_vgpu_isa::{Memory, Observer, Workgroup};
 
 pub(crate) use self::aql::Aql;
 pub(crate) use self::sdma::Sdma;
+pub(crate) use self::signal::Signal;
 use crate::device::{BadAddress, Bus};
 use crate::events::MemoryFault;
 
@@ -46,6 +48,7 @@ pub(crate) enum Activity {
 pub(crate) struct Worker {
     /// A finished workgroup, for its allocations.
     spare: Option<Workgroup>,
+    observer: Observer,
 }
 
 /// The GPU addresses of a ring and of its two counters.

@@ -117,7 +117,12 @@ impl Sdma {
     }
 }
 
-fn copy(bus: &Bus, mut from: u64, mut to: u64, mut bytes: u64) -> Result<(), BadAddress> {
+pub(super) fn copy(
+    bus: &Bus,
+    mut from: u64,
+    mut to: u64,
+    mut bytes: u64,
+) -> Result<(), BadAddress> {
     while bytes != 0 {
         let (source, readable) = bus.reach(from, false)?;
         let (target, writable) = bus.reach(to, true)?;

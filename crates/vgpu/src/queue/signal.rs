@@ -18,7 +18,7 @@ const END_TIME: u64 = 40;
 /// The GPU address of an `amd_signal_t`, or zero for no signal.
 #[derive(Clone, Copy, FromBytes)]
 #[repr(transparent)]
-pub(super) struct Signal(u64);
+pub(crate) struct Signal(u64);
 
 impl Signal {
     pub fn exists(self) -> bool {
