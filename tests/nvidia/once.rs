@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use wavescope_testkit::{Build, Recording, source, temp_dir, wavescope};
+use wavescope_testkit::{Build, Output, Recording, Run, installation, source, temp_dir, wavescope};
 
 use crate::checks::{assert_kernels, assert_whole_and_linked, warnings};
 use crate::machine::{Machine, stand_in_cupti};
@@ -177,4 +177,48 @@ fn devices_and_doctor_describe_the_gpu_and_cupti() {
     fs::write(&broken, "").unwrap();
     let output = doctor().env("WAVESCOPE_CUPTI", broken).exit_with(1);
     output.assert_stdout_has("no copy of CUPTI can be used");
+}
+
+/// The count and the nanoseconds in each line that `examples/kernel-times` printed.
+fn printed_rows(output: &Output) -> Vec<(i64, i64)> {
+    let row = |line: &str| {
+        let (count, time) = line.split_once(" ns  ")?.0.split_once("launches")?;
+        count.trim().parse().ok().zip(time.trim().parse().ok())
+    };
+    output.stderr.lines().filter_map(row).collect()
+}
+
+#[test]
+#[ignore = "needs NVIDIA's headers: run `cargo xtask test`"]
+fn the_example_tool_counts_kernels_beside_a_recording_and_alone() {
+    let tests = std::env::current_exe().unwrap();
+    let tool = tests.with_file_name("libkernel_times.so");
+    let machine = Machine::stand_in("13.0");
+    let trace = machine
+        .scenario("everything")
+        .option("--tool")
+        .option(&tool)
+        .trace();
+    let recorded: Vec<(i64, i64)> = trace.rows(
+        "SELECT count(*), sum(end_ns - start_ns) FROM kernels GROUP BY mangled ORDER BY mangled",
+    );
+    let printed = printed_rows(&trace.output);
+    assert_eq!((printed.len(), recorded.len()), (3, 3), "{}", trace.output);
+    for ((count, time), expected) in printed.into_iter().zip(recorded) {
+        // The tool and the collector each convert the clock's ticks.
+        assert!(
+            count == expected.0 && (time - expected.1).abs() <= 2 + time / 1000,
+            "{}",
+            trace.output
+        );
+    }
+
+    let alone = machine.host(Run::new(machine.program("scenarios")));
+    let library = installation().join("lib/libwavescope.so");
+    let alone = alone
+        .env("CUDA_INJECTION64_PATH", library)
+        .env("WAVESCOPE_TOOLS", tool);
+    let output = alone.args(["everything", "0"]).succeed();
+    let counts = printed_rows(&output).into_iter().map(|(count, _)| count);
+    assert_eq!(Vec::from_iter(counts), [1; 3], "{output}");
 }

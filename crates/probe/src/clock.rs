@@ -31,13 +31,24 @@ pub fn now() -> Time {
 ///
 /// A raw reading is measured back from the present, so convert it while it is fresh.
 pub fn nanoseconds(time: Time) -> u64 {
-    let (Some(ticks), Some(first)) = (clock::as_ticks(time), FIRST_PAIR.get()) else {
-        return time.0;
-    };
-    let now = Pair::now();
-    let rate =
-        (now.time.0 - first.time.0) as f64 / now.ticks.saturating_sub(first.ticks).max(1) as f64;
-    now.time
-        .0
-        .saturating_sub((now.ticks.saturating_sub(ticks) as f64 * rate) as u64)
+    Converter::default().nanoseconds(time)
+}
+
+/// Converts several times from one reading of the present, so that their differences stay exact.
+#[derive(Default)]
+pub struct Converter(Option<Pair>);
+
+impl Converter {
+    /// See [`nanoseconds`].
+    pub fn nanoseconds(&mut self, time: Time) -> u64 {
+        let (Some(ticks), Some(first)) = (clock::as_ticks(time), FIRST_PAIR.get()) else {
+            return time.0;
+        };
+        let now = self.0.get_or_insert_with(Pair::now);
+        let rate = (now.time.0 - first.time.0) as f64
+            / now.ticks.saturating_sub(first.ticks).max(1) as f64;
+        now.time
+            .0
+            .saturating_sub((now.ticks.saturating_sub(ticks) as f64 * rate) as u64)
+    }
 }

@@ -28,7 +28,7 @@ pub fn fresh() -> Cause {
     OPEN.with(within)
 }
 
-#[inline]
+#[inline(always)]
 fn within(open: &Stack<Cause>) -> Cause {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     let id = NEXT.fetch_add(1, Relaxed);
@@ -41,7 +41,7 @@ fn within(open: &Stack<Cause>) -> Cause {
 }
 
 /// A new id, which work on this thread inherits until it is [closed](close).
-#[inline]
+#[inline(always)]
 pub fn open() -> Cause {
     OPEN.with(|open| {
         let cause = within(open);

@@ -52,25 +52,27 @@ impl Operation {
                 .any(|&number| context.follows(domain, number))
         });
         let first = contexts.next()?;
-        let (thread, cause) = (thread.0.into(), cause());
-        let listener = |context: &'static Context| {
-            let ids = &context.external_ids;
-            let requested = ids.ask(thread, context.id, domain.request, numbers[0], cause.id);
-            Listener {
-                context,
-                external: requested.unwrap_or_else(|| ids.top(thread)),
-                requested: requested.is_some(),
-                user_data: UserData::ZERO,
-            }
-        };
-        let mut listeners = SmallVec::from_buf([listener(first)]);
-        contexts.for_each(|context| listeners.push(listener(context)));
-        Some(Self {
+        let mut operation = Self {
             domain,
-            thread,
-            cause,
-            listeners,
-        })
+            thread: thread.0.into(),
+            cause: cause(),
+            listeners: SmallVec::new(),
+        };
+        operation.add(first, numbers[0]);
+        contexts.for_each(|context| operation.add(context, numbers[0]));
+        Some(operation)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, context: &'static Context, number: i32) {
+        let (ids, kind) = (&context.external_ids, self.domain.request);
+        let requested = ids.ask(self.thread, context.id, kind, number, self.cause.id);
+        self.listeners.push(Listener {
+            context,
+            external: requested.unwrap_or_else(|| ids.top(self.thread)),
+            requested: requested.is_some(),
+            user_data: UserData::ZERO,
+        });
     }
 
     /// Whether [`call_back`](Self::call_back) would reach anyone.

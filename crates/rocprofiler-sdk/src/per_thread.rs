@@ -26,7 +26,7 @@ impl<T> Stack<T> {
     }
 
     /// Each thread-local has a `cleaner` of its own.
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, cleaner: &Cleaner, item: T) {
         let mut items = self.0.borrow_mut();
         if items.capacity() == 0 {

@@ -9,6 +9,7 @@ use std::slice;
 
 use smallvec::SmallVec;
 use wavescope_probe::Topics;
+use wavescope_probe::clock::Converter;
 use wavescope_trace::fields::{Sink, Source, from_option, to_option};
 use wavescope_trace::{Event, Kind, Text, Time};
 
@@ -71,7 +72,7 @@ pub struct Record<'a> {
 impl Record<'_> {
     /// Lends `event` to `receive`.
     pub fn lend<T>(event: &Event, receive: impl FnOnce(Record<'_>) -> T) -> T {
-        let mut writer = Writer(SmallVec::new());
+        let mut writer = Writer(SmallVec::new(), Converter::default());
         event.write(&mut writer);
         receive(Record {
             kind: event.kind(),
@@ -89,7 +90,7 @@ impl Record<'_> {
     }
 }
 
-struct Writer(SmallVec<[Field; 32]>);
+struct Writer(SmallVec<[Field; 32]>, Converter);
 
 impl Sink for Writer {
     fn number(&mut self, value: u64) {
@@ -98,7 +99,8 @@ impl Sink for Writer {
     }
 
     fn time(&mut self, time: Option<Time>) {
-        self.number(from_option(time.map(wavescope_probe::clock::nanoseconds)));
+        let nanoseconds = time.map(|time| self.1.nanoseconds(time));
+        self.number(from_option(nanoseconds));
     }
 
     fn text(&mut self, text: &Text) {

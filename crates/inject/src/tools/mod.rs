@@ -134,7 +134,9 @@ impl Subscriber for Tool {
             return;
         };
         if let Some(work) = event.work_mut() {
-            let [start, end] = [span.start, span.end].map(|time| time.map(settled));
+            let mut converter = clock::Converter::default();
+            let mut convert = |time| Time(converter.nanoseconds(time));
+            let [start, end] = [span.start, span.end].map(|time| time.map(&mut convert));
             work.finish(Span { start, end }, timing);
         }
         self.send(&event);

@@ -24,7 +24,7 @@ thread_local! {
 }
 
 /// [`leave`] has to be called afterwards. `args` is needed if either of the two wants them.
-#[inline]
+#[inline(always)]
 pub fn enter(function: &'static ApiFunction, args: Option<Args>) {
     let interest = routes::interest(function);
     if let Some(observer) = observer::engaged().filter(|_| interest != Interest::None) {
@@ -56,7 +56,7 @@ fn status_of(function: &ApiFunction) -> Status {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn leave() {
     let status = OPEN.take().and_then(|status| match status {
         Status::Known(status) => Some(status),

@@ -12,6 +12,8 @@ use crate::abi::HipApiArgs;
 
 type Entered = (Invocation, Option<OpenStream>, Option<OpenCall>);
 
+const SMALL: usize = 48;
+
 /// A thread is in one such call at most, and in none when it ends.
 struct Thread {
     /// The arguments, in the layout that a wrapper would have given them.
@@ -26,12 +28,17 @@ thread_local! {
 }
 
 /// An argument that HIP does not give reads as zero.
+#[inline]
 pub fn enter(function: &'static ApiFunction, args: Option<Args>) {
     THREAD.with(|thread| {
         let block = thread.block.get();
         // SAFETY: nothing else uses the block between calls, and it has room for any HIP function.
         let call = unsafe {
-            block.cast::<u8>().write_bytes(0, function.args_size());
+            match function.args_size() {
+                // Most are this small, and a fixed size needs no call.
+                ..=SMALL => block.cast::<[u8; SMALL]>().write([0; _]),
+                size => block.cast::<u8>().write_bytes(0, size),
+            }
             if let Some(args) = &args {
                 for (param, bytes) in function
                     .params
@@ -51,6 +58,7 @@ pub fn enter(function: &'static ApiFunction, args: Option<Args>) {
     });
 }
 
+#[inline]
 pub fn leave(status: i32) {
     THREAD.with(|thread| {
         let mut entered = thread.entered.borrow_mut();
