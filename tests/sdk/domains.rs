@@ -43,11 +43,15 @@ fn hip_call(name: &str, phase: i64) -> &'static Row {
 }
 
 /// The record of the HIP call that `id` is, or is within.
-fn hip_record(id: i64) -> &'static Row {
-    match LOG.all(json!({"what": "hsa_api", "id": id}))[..] {
-        [inner] => hip_record(inner.int("ancestor")),
-        _ => LOG.one(json!({"what": "hip_api", "id": id})),
+fn hip_record_in(log: &Log, id: i64) -> &Row {
+    match log.all(json!({"what": "hsa_api", "id": id}))[..] {
+        [inner] => hip_record_in(log, inner.int("ancestor")),
+        _ => log.one(json!({"what": "hip_api", "id": id})),
     }
+}
+
+fn hip_record(id: i64) -> &'static Row {
+    hip_record_in(&LOG, id)
 }
 
 #[test]
@@ -159,6 +163,23 @@ fn a_kernel_is_enqueued_completed_recorded_and_retired() {
     );
     retired.sort_unstable();
     assert_eq!(retired, Vec::from_iter(1..=retired.len() as i64));
+}
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn calls_that_only_a_buffer_wants_are_linked_all_the_same() {
+    let run = preloading(&log::library(), &work()).env("LOG_KERNELS_ONLY", "1");
+    let log = Log::of(&run.env("LOG_CALLS_TOO", "1").succeed());
+    let kernels = log.all(json!({"what": "kernel_dispatch", "grid_size.x": 128}));
+    assert_eq!(kernels.len(), 3);
+    for kernel in kernels {
+        let launch = hip_record_in(&log, kernel.int("id"));
+        assert_eq!(launch.text("op"), "hipLaunchKernel");
+    }
+    let outer = log.one(json!({"what": "hip_api", "op": "hipStreamCreate"}));
+    let within = |call: &&Row| span(outer).0 <= span(call).0 && span(call).1 <= span(outer).1;
+    let inner = log.all(json!({"what": "hsa_api", "ancestor": outer.int("id")}));
+    assert!(!inner.is_empty() && inner.iter().all(within));
 }
 
 #[test]

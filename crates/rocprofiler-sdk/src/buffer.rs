@@ -151,7 +151,7 @@ impl Buffer {
     }
 
     /// Adds a record, which must be made of whole 64-bit words.
-    #[inline]
+    #[inline(always)]
     pub fn write<T: Copy>(&'static self, kind: BufferTracingKind, record: &T) {
         const { assert!(align_of::<T>() == align_of::<u64>()) };
         // SAFETY: the record is aligned for words, so its size is a multiple of theirs.

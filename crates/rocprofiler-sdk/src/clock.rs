@@ -34,20 +34,23 @@ thread_local! {
 }
 
 /// Nanoseconds on `CLOCK_BOOTTIME`.
-#[inline]
+#[inline(always)]
 pub fn now() -> u64 {
-    CLOCK.with(|clock| {
-        let elapsed = as_ticks(counter())
-            .unwrap_or(0)
-            .wrapping_sub(clock.ticks.get());
-        let time = if elapsed < clock.length.get() {
-            clock.time.get() + ((elapsed * clock.rate.get()) >> 32)
-        } else {
-            clock.ask()
-        };
-        clock.latest.set(time.max(clock.latest.get()));
-        clock.latest.get()
-    })
+    CLOCK.with(
+        #[inline(always)]
+        |clock| {
+            let elapsed = as_ticks(counter())
+                .unwrap_or(0)
+                .wrapping_sub(clock.ticks.get());
+            let time = if elapsed < clock.length.get() {
+                clock.time.get() + ((elapsed * clock.rate.get()) >> 32)
+            } else {
+                clock.ask()
+            };
+            clock.latest.set(time.max(clock.latest.get()));
+            clock.latest.get()
+        },
+    )
 }
 
 impl Clock {

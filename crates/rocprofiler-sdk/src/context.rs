@@ -187,6 +187,12 @@ impl Contexts {
         Self(Self::using(domain).0 & ACTIVE.load(Acquire))
     }
 
+    /// The one context in the set, if there is just one.
+    #[inline]
+    pub fn only(mut self) -> Option<&'static Context> {
+        self.next().filter(|_| self.is_empty())
+    }
+
     pub fn bits(self) -> u64 {
         self.0
     }

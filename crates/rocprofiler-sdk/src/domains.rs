@@ -8,4 +8,5 @@ pub mod ranges;
 pub mod runtimes;
 pub mod scratch;
 pub mod streams;
+pub mod timed;
 pub mod work;

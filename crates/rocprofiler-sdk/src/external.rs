@@ -39,6 +39,11 @@ impl ExternalIds {
             .map_err(|_| Status::ERROR_SERVICE_ALREADY_CONFIGURED)
     }
 
+    #[inline]
+    pub fn has_request(&self) -> bool {
+        self.request.get().is_some()
+    }
+
     /// The tool's answer for this operation, if it wants to be asked and gives one.
     #[inline]
     pub fn ask(
@@ -77,11 +82,15 @@ impl ExternalIds {
     }
 
     /// The thread's newest id, else the main thread's, else 0.
-    #[inline]
+    #[inline(always)]
     pub fn top(&self, thread: ThreadId) -> UserData {
         if !self.any_stack.load(Relaxed) {
             return UserData::ZERO;
         }
+        self.look_up(thread)
+    }
+
+    fn look_up(&self, thread: ThreadId) -> UserData {
         let stacks = lock(&self.stacks);
         let stack = stacks
             .get(&thread)

@@ -1,5 +1,6 @@
 /* A tool that prints a line of JSON for everything that the GPU domains report.
- * With LOG_KERNELS_ONLY set, it follows code objects and kernels alone. */
+ * With LOG_KERNELS_ONLY set, it follows code objects and kernels alone. LOG_CALLS_TOO then adds
+ * the records of calls. */
 #include "tool.h"
 
 static rocprofiler_buffer_id_t buffer;
@@ -126,6 +127,7 @@ static int initialize(rocprofiler_client_finalize_t finish, void *data) {
         CALLBACK(KERNEL_DISPATCH), CALLBACK(HIP_STREAM), CALLBACK(RUNTIME_INITIALIZATION);
         BUFFERED(HSA_CORE_API), BUFFERED(CORRELATION_ID_RETIREMENT);
     }
+    if (getenv("LOG_CALLS_TOO")) BUFFERED(HIP_RUNTIME_API), BUFFERED(HSA_CORE_API);
     return rocprofiler_start_context(context);
 }
 

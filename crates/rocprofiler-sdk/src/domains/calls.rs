@@ -10,6 +10,7 @@ use wavescope_probe::guard;
 use wavescope_rocm::observer::Interest;
 use wavescope_rocm_api::{ApiFunction, Kind, Param};
 
+use super::timed::TimedCall;
 use crate::abi::*;
 use crate::arguments::integer;
 use crate::context::Contexts;
@@ -223,6 +224,27 @@ pub fn enter(call: Invocation) -> Option<OpenCall> {
 /// Reports the call that `real` makes, and returns its result.
 #[inline]
 pub fn around(call: Invocation, real: &mut dyn FnMut() -> u64) -> u64 {
+    /// Leaves the call also when an exception unwinds through it.
+    struct Leaving(TimedCall);
+
+    impl Drop for Leaving {
+        #[inline(always)]
+        fn drop(&mut self) {
+            guard(|| self.0.leave());
+        }
+    }
+
+    if let Some(_leaving) = guard(|| TimedCall::enter(call.function))
+        .flatten()
+        .map(Leaving)
+    {
+        return real();
+    }
+    around_in_full(call, real)
+}
+
+#[inline(never)]
+fn around_in_full(call: Invocation, real: &mut dyn FnMut() -> u64) -> u64 {
     let mut open = guard(|| enter(call)).flatten();
     let result = real();
     if let Some(open) = &mut open {

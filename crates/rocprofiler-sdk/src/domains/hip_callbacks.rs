@@ -1,6 +1,6 @@
 //! HIP calls that are known from HIP's own callbacks, where there is no table to wrap.
 
-use std::cell::{RefCell, UnsafeCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::mem::ManuallyDrop;
 
 use wavescope_rocm::observer::Args;
@@ -8,11 +8,12 @@ use wavescope_rocm_api::ApiFunction;
 
 use super::calls::{self, Invocation, OpenCall};
 use super::streams::{self, OpenStream};
+use super::timed::TimedCall;
 use crate::abi::HipApiArgs;
+use crate::context::Contexts;
+use crate::kinds::STREAM;
 
 type Entered = (Invocation, Option<OpenStream>, Option<OpenCall>);
-
-const SMALL: usize = 48;
 
 /// A thread is in one such call at most, and in none when it ends.
 struct Thread {
@@ -27,18 +28,35 @@ thread_local! {
     };
 }
 
-/// An argument that HIP does not give reads as zero.
-#[inline]
+thread_local! {
+    static TIMED: Cell<Option<TimedCall>> = const { Cell::new(None) };
+}
+
+#[inline(always)]
 pub fn enter(function: &'static ApiFunction, args: Option<Args>) {
+    let is_plain = args.is_none() || Contexts::using(&STREAM).is_empty();
+    match is_plain.then(|| TimedCall::enter(function)).flatten() {
+        Some(call) => TIMED.with(|timed| timed.set(Some(call))),
+        None => enter_in_full(function, args),
+    }
+}
+
+#[inline(always)]
+pub fn leave(status: i32) {
+    match TIMED.with(Cell::take) {
+        Some(call) => call.leave(),
+        None => leave_in_full(status),
+    }
+}
+
+/// An argument that HIP does not give reads as zero.
+#[inline(never)]
+fn enter_in_full(function: &'static ApiFunction, args: Option<Args>) {
     THREAD.with(|thread| {
         let block = thread.block.get();
         // SAFETY: nothing else uses the block between calls, and it has room for any HIP function.
         let call = unsafe {
-            match function.args_size() {
-                // Most are this small, and a fixed size needs no call.
-                ..=SMALL => block.cast::<[u8; SMALL]>().write([0; _]),
-                size => block.cast::<u8>().write_bytes(0, size),
-            }
+            block.cast::<u8>().write_bytes(0, function.args_size());
             if let Some(args) = &args {
                 for (param, bytes) in function
                     .params
@@ -58,8 +76,8 @@ pub fn enter(function: &'static ApiFunction, args: Option<Args>) {
     });
 }
 
-#[inline]
-pub fn leave(status: i32) {
+#[inline(never)]
+fn leave_in_full(status: i32) {
     THREAD.with(|thread| {
         let mut entered = thread.entered.borrow_mut();
         if let Some((call, stream, open)) = &mut **entered {
