@@ -73,7 +73,7 @@ impl<T> Array<T> {
 }
 
 fn version(_: &Driver, version: &mut [u32; 2]) -> Outcome {
-    *version = [1, 14];
+    *version = [1, 16];
     Ok(())
 }
 
