@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use payload::Payload;
-use thin_table::THIN_LIBRARIES;
+use thin_table::{KOKKOS, THIN_LIBRARIES};
 
 fn main() -> io::Result<()> {
     let platform = ["CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_OS"].map(variable);
@@ -46,6 +46,9 @@ fn main() -> io::Result<()> {
             payload.add(&path, text.as_bytes())?;
         }
     }
+
+    let kokkos = thin::link(&KOKKOS, &built.inject, &out_dir)?;
+    payload.copy(&format!("lib/{}", KOKKOS.soname), &kokkos)?;
 
     println!("cargo::rerun-if-changed=include");
     payload.copy_tree(Path::new("include"))?;

@@ -3,6 +3,24 @@
 
 use crate::thin::{Exports, ThinLibrary};
 
+/// The tool that Kokkos loads. Nothing links against it.
+pub const KOKKOS: ThinLibrary = ThinLibrary {
+    soname: "libwavescope_kokkos.so",
+    version: "1.0.0",
+    include_dir: "",
+    is_roctx: false,
+    callbacks: &[],
+    exports: &[Exports {
+        version: None,
+        names: "kokkosp_request_tool_settings kokkosp_init_library kokkosp_finalize_library
+                kokkosp_begin_parallel_for kokkosp_begin_parallel_scan kokkosp_begin_parallel_reduce
+                kokkosp_end_parallel_for kokkosp_end_parallel_scan kokkosp_end_parallel_reduce
+                kokkosp_push_profile_region kokkosp_pop_profile_region kokkosp_profile_event
+                kokkosp_begin_fence kokkosp_end_fence kokkosp_create_profile_section
+                kokkosp_start_profile_section kokkosp_stop_profile_section",
+    }],
+};
+
 pub const THIN_LIBRARIES: &[ThinLibrary] = &[
     ThinLibrary {
         soname: "libroctx64.so.4",

@@ -31,12 +31,21 @@ fn counters_are_listed_with_units_and_formulas() {
 fn f40_what_cannot_be_counted_is_refused_before_launch() {
     for (options, message) in [
         ("--counters=SQ_WAVE", "did you mean SQ_WAVES?"),
-        ("--counters=L2CacheHit", "the virtual GPU does not model TCC_HIT"),
+        (
+            "--counters=L2CacheHit",
+            "the virtual GPU does not model TCC_HIT",
+        ),
         ("--counters=,", "the list of counters is empty"),
         ("--counters=waves --kernels=f(", "is no regular expression"),
         ("--counters=waves --pass=2", "from 1 to 1"),
-        ("--counters=waves --counter-file=/no/file", "/no/file: No such file"),
-        ("--device-counters=compute", "cannot read all these counters at once"),
+        (
+            "--counters=waves --counter-file=/no/file",
+            "/no/file: No such file",
+        ),
+        (
+            "--device-counters=compute",
+            "cannot read all these counters at once",
+        ),
         ("--device-counters=waves --interval=1ns", "10us or more"),
     ] {
         let command = record("echo").arg("ran").options(options.split(' '));

@@ -7,7 +7,12 @@ use crate::{WARNINGS, work_on};
 #[test]
 #[ignore = "needs ROCm: run `cargo xtask test`"]
 fn f41_counters_move_only_on_the_gpu_that_has_work() {
-    let options = ["--device-counters", "SQ_WAVES,SQ_ITEMS,SQ_INSTS", "--interval", "2ms"];
+    let options = [
+        "--device-counters",
+        "SQ_WAVES,SQ_ITEMS,SQ_INSTS",
+        "--interval",
+        "2ms",
+    ];
     let command = work_on("gfx90a", "on_second_gpu").vgpu_set("gpus=2");
     let recording = command.options(options).trace();
     assert_eq!(

@@ -95,7 +95,7 @@ fn a_users_counter_is_read_for_the_chosen_kernels() {
 #[test]
 #[ignore = "needs ROCm: run `cargo xtask test`"]
 fn f40_a_gpu_that_counts_nothing_gives_no_zeros() {
-    let command = work("once", "SQ_INSTS_VALU,dram_read_bytes").vgpu_set("DEAD");
+    let command = work("once", "SQ_INSTS_VALU,dram_read_bytes").vgpu_set("zero-counters=1");
     let recording = command.trace();
     assert_eq!(recording.table(BY_KERNEL), json!([["known", "- -"]]));
     recording.output.assert_stderr_has("SQ_WAVES read 0");

@@ -20,7 +20,8 @@ fn work(scenario: &str, counters: &str) -> Run {
 }
 
 /// Each kernel that has readings, in the order of launching, with its values in the order of names.
-const BY_KERNEL: &str = "SELECT k.name, group_concat(ifnull(CAST(value AS INT), '-'), ' ' ORDER BY c.name)
+const BY_KERNEL: &str =
+    "SELECT k.name, group_concat(ifnull(CAST(value AS INT), '-'), ' ' ORDER BY c.name)
     FROM counters c JOIN kernels k ON k.id = c.kernel GROUP BY k.id ORDER BY k.correlation";
 
 const WARNINGS: &str = "SELECT topic FROM notices WHERE severity = 'warning'";

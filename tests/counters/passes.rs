@@ -40,14 +40,20 @@ fn f43_values_join_only_matching_kernels() {
     let reordered = scripted(dir.path(), "12\n21\n").trace();
     assert_eq!(
         reordered.table(BY_KERNEL),
-        json!([["void tiny<1>()", "1 64 1 0 0"], ["void tiny<2>()", "2 128 2 0 0"]])
+        json!([
+            ["void tiny<1>()", "1 64 1 0 0"],
+            ["void tiny<2>()", "2 128 2 0 0"]
+        ])
     );
     assert_eq!(reordered.texts(WARNINGS), ["pass-order"]);
 
     let different = scripted(dir.path(), "12\n3221\n").trace();
     assert_eq!(
         different.table(BY_KERNEL),
-        json!([["void tiny<1>()", "1 64 1 0 0"], ["void tiny<2>()", "2 - 2 0 0"]])
+        json!([
+            ["void tiny<1>()", "1 64 1 0 0"],
+            ["void tiny<2>()", "2 - 2 0 0"]
+        ])
     );
     assert_eq!(different.texts(WARNINGS), ["pass-mismatch"]);
 }
@@ -65,11 +71,19 @@ fn a_rank_runs_one_pass_at_a_time() {
     assert_eq!(refusal.stdout, "");
 
     let first = rank().option("--pass=1").trace();
-    assert_eq!(first.table(BY_KERNEL), json!([["void tiny<3>()", "3 3 0 0"]]));
+    assert_eq!(
+        first.table(BY_KERNEL),
+        json!([["void tiny<3>()", "3 3 0 0"]])
+    );
     let second = || rank().option("--pass=2").option("-o").option(first.path());
     second().succeed();
-    assert_eq!(first.table(BY_KERNEL), json!([["void tiny<3>()", "3 192 3 0 0"]]));
-    second().exit_with(1).assert_stderr_has("it already has SQ_ITEMS");
+    assert_eq!(
+        first.table(BY_KERNEL),
+        json!([["void tiny<3>()", "3 192 3 0 0"]])
+    );
+    second()
+        .exit_with(1)
+        .assert_stderr_has("it already has SQ_ITEMS");
 }
 
 #[test]

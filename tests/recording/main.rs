@@ -8,6 +8,7 @@ mod kernels;
 mod markers;
 mod memory;
 mod ways_in;
+mod windows;
 
 use std::path::PathBuf;
 use std::str::FromStr;

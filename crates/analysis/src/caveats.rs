@@ -117,6 +117,11 @@ impl Catalog {
         {
             "the program started no GPU runtime that could be traced; run `wavescope doctor` \
              to see what this machine lacks"
+        } else if (self.processes.iter().flat_map(|process| &process.notices))
+            .any(|notice| notice.topic == "windows" || notice.topic == "paused")
+        {
+            "none was launched in the part of the run that was recorded; widen that, or check that \
+             the program resumes the recording"
         } else {
             "the program started a GPU runtime but launched no kernel or copy; check that it \
              found a GPU (`wavescope devices` lists them) and reached its GPU code"

@@ -19,6 +19,7 @@ mod vgpu;
 macro_rules! commands {
     ($($variant:ident => $module:ident,)*) => {
         #[derive(clap::Subcommand)]
+        #[allow(clippy::large_enum_variant, reason = "a process has one")]
         pub enum Command {
             $($variant($module::Args),)*
         }

@@ -96,6 +96,11 @@ impl Libraries {
         self.dir.join("libwavescope_vgpu.so")
     }
 
+    /// The tool that Kokkos loads.
+    pub fn kokkos(&self) -> PathBuf {
+        self.dir.join("libwavescope_kokkos.so")
+    }
+
     /// A directory with just the ROCTx libraries. On a search path, it shadows nothing else.
     pub fn roctx_dir(&self) -> PathBuf {
         self.dir.join("wavescope-roctx")

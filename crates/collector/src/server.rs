@@ -86,6 +86,11 @@ impl Collector {
         ]
     }
 
+    /// Adds something that the trace's readers should know.
+    pub fn note(&self, notice: Notice) {
+        self.shared.output.write_event(notice);
+    }
+
     /// Reads what is left and ends the trace. It waits for no process: one that still runs goes
     /// on untraced. An error means that the file lacks its end, and perhaps more.
     pub fn finish(self, status: Option<i32>, signal: Option<i32>) -> io::Result<()> {

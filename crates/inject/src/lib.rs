@@ -5,6 +5,7 @@
 //! into it.
 
 mod announced;
+mod kokkos;
 mod recorder;
 mod tools;
 

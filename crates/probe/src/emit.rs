@@ -46,6 +46,11 @@ pub fn collection_request(collect: bool) {
     Audience::everyone().tell(|subscriber| subscriber.collection_requested(collect));
 }
 
+/// Passes on the program's request that profilers pause or resume.
+pub fn pause_request(pause: bool) {
+    Audience::everyone().tell(|subscriber| subscriber.pause_requested(pause));
+}
+
 /// Reports activity that is complete as it is, to those who want any of `topics`.
 pub fn activity(topics: Topics, record: impl Into<Event>) {
     Audience::of(topics).activity(record);

@@ -34,6 +34,7 @@ mod registry;
 mod subscriber;
 pub mod thread;
 mod topics;
+pub mod windows;
 
 pub use calls::{ApiFunction, OpenCall};
 pub use guard::{guard, lock};

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use wavescope_trace::Time;
 
 use crate::registry::Audience;
-use crate::{MarkerAction, Topics, clock, wants};
+use crate::{MarkerAction, Topics, clock, may_want, wants};
 
 /// A separate space of markers, with a nesting of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +36,46 @@ pub struct Marker<'a> {
 thread_local! {
     /// Kept whether or not anyone listens, since the program is told it.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
+    /// The outermost open range that was pushed with nobody listening: the [`EPOCH`] then, its
+    /// domain and its depth.
+    static UNHEARD: Cell<Option<(u64, u16, u64)>> = const { Cell::new(None) };
+}
+
+static NEXT_RANGE_ID: AtomicU64 = AtomicU64::new(1);
+
+/// How often anyone has started or stopped listening, and the next range id at the last time.
+static EPOCH: AtomicU64 = AtomicU64::new(0);
+static EPOCHS_FIRST_ID: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) fn audience_changed() {
+    EPOCH.fetch_add(1, Relaxed);
+    EPOCHS_FIRST_ID.store(NEXT_RANGE_ID.load(Relaxed), Relaxed);
+}
+
+/// While nobody listens, this still reports the ends of the ranges that began before.
+#[inline(never)]
+fn report_during_pause(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64) {
+    let (epoch, id) = (EPOCH.load(Relaxed), domain.map_or(0, |domain| domain.id));
+    let unheard = UNHEARD.get().filter(|&(then, ..)| then == epoch);
+    match (action, unheard) {
+        (MarkerAction::Push, None) => UNHEARD.set(Some((epoch, id, key))),
+        (MarkerAction::Pop, Some((_, other, depth))) if other == id && key >= depth => {
+            UNHEARD.set(unheard.filter(|_| key > depth));
+        }
+        (MarkerAction::Stop, _)
+            if (EPOCHS_FIRST_ID.load(Relaxed)..NEXT_RANGE_ID.load(Relaxed)).contains(&key) => {}
+        (MarkerAction::Pop | MarkerAction::Stop, _) => {
+            let marker = Marker {
+                action,
+                domain,
+                key,
+                time: clock::now(),
+                name: b"",
+            };
+            Audience::ever(Topics::MARKER).tell(|subscriber| subscriber.marker(&marker));
+        }
+        _ => {}
+    }
 }
 
 /// Reports a marker of any domain. The functions below serve the default one.
@@ -50,6 +90,8 @@ pub fn report(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64, nam
             name,
         };
         Audience::of(Topics::MARKER).tell(|subscriber| subscriber.marker(&marker));
+    } else if may_want(Topics::MARKER) {
+        report_during_pause(action, domain, key);
     }
 }
 
@@ -73,8 +115,7 @@ pub fn pop() -> Option<u32> {
 
 /// An id for a start/stop range, from 1.
 pub fn new_range_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Relaxed)
+    NEXT_RANGE_ID.fetch_add(1, Relaxed)
 }
 
 /// Opens a range that any thread may [`stop`], and returns its id.

@@ -12,12 +12,14 @@ const CAPACITY: usize = 16;
 struct Slot {
     subscriber: OnceLock<&'static dyn Subscriber>,
     topics: AtomicU32,
+    ever_wanted: AtomicU32,
 }
 
 static SLOTS: [Slot; CAPACITY] = [const {
     Slot {
         subscriber: OnceLock::new(),
         topics: AtomicU32::new(0),
+        ever_wanted: AtomicU32::new(0),
     }
 }; CAPACITY];
 
@@ -44,6 +46,7 @@ pub fn wants(topics: Topics) -> bool {
 }
 
 /// Whether anyone wants any of these topics, or has wanted one and so may again.
+#[inline]
 pub fn may_want(topics: Topics) -> bool {
     Topics(EVER_WANTED.load(Relaxed)).intersects(topics)
 }
@@ -95,7 +98,9 @@ impl Subscription {
     pub fn set_topics(self, topics: Topics) {
         let watchers = lock(&WATCHERS);
         SLOTS[self.0].topics.store(topics.0, Relaxed);
+        SLOTS[self.0].ever_wanted.fetch_or(topics.0, Relaxed);
         EVER_WANTED.fetch_or(topics.0, Relaxed);
+        crate::markers::audience_changed();
         let all = SLOTS
             .iter()
             .fold(0, |all, slot| all | slot.topics.load(Relaxed));
@@ -133,6 +138,14 @@ impl Audience {
         Self(slots.fold(0, |bits, (index, slot)| {
             bits | u32::from(Topics(slot.topics.load(Relaxed)).intersects(topics)) << index
         }))
+    }
+
+    /// Those who want any of `topics`, or have wanted one.
+    pub(crate) fn ever(topics: Topics) -> Self {
+        let slots = SLOTS.iter().take(COUNT.load(Acquire)).enumerate();
+        let slots = slots.filter(|(_, slot)| slot.ever_wanted.load(Relaxed) & topics.0 != 0);
+        let bits = slots.fold(0, |bits, (index, _)| bits | 1 << index);
+        Self(if STOPPED.load(Relaxed) { 0 } else { bits })
     }
 
     pub(crate) fn everyone() -> Self {

@@ -33,6 +33,10 @@ pub trait Subscriber: Sync {
     /// The program asks profilers to start or to stop collecting, as with `cudaProfilerStart`.
     fn collection_requested(&self, collect: bool) {}
 
+    /// The program asks that nothing be collected until further notice, as with
+    /// `roctxProfilerPause`, or gives that notice.
+    fn pause_requested(&self, pause: bool) {}
+
     /// A device, code object, symbol, name, notice or the like. These come whatever the topics,
     /// and before any activity that refers to them.
     fn definition(&self, event: &Event) {}

@@ -6,6 +6,7 @@ mod join;
 mod nvidia;
 mod output;
 mod passes;
+mod timing;
 mod tools;
 
 use std::io::{self, Write};
@@ -17,7 +18,7 @@ use anyhow::{Context, Result, anyhow};
 use wavescope_channel::{DEFAULT_POOL_BYTES, clock};
 use wavescope_collector::{Collector, Settings};
 use wavescope_probe::Topics;
-use wavescope_trace::{Run, Severity};
+use wavescope_trace::{Notice, Run, Severity};
 
 use crate::error::{self, Remedy};
 use crate::launch::{Exit, Launch, ProgramArgs};
@@ -48,15 +49,15 @@ pub struct Args {
     #[arg(long, value_name = "LIST", default_values_t = [Topics::DEFAULT])]
     trace: Vec<Topics>,
 
-    /// Record only between the program's calls of cudaProfilerStart and cudaProfilerStop
-    #[arg(long)]
-    start_paused: bool,
-
     #[command(flatten)]
     nvidia: nvidia::Args,
 
     #[command(flatten)]
     tools: tools::Args,
+
+    /// Make a range of each Kokkos kernel, region and fence, with its name
+    #[arg(long)]
+    kokkos: bool,
 
     /// Print no summary at the end; warnings are still printed
     #[arg(short, long)]
@@ -67,6 +68,9 @@ pub struct Args {
 
     #[command(flatten)]
     program: ProgramArgs,
+
+    #[command(flatten)]
+    timing: timing::Args,
 
     #[command(flatten)]
     counters: counters::Args,
@@ -116,8 +120,8 @@ pub fn run(args: Args) -> Result<Exit> {
         virtual_gpu::attach(&mut launch, machine, &libraries);
     }
     environment::inject(&mut launch, &libraries, &collector, topics);
-    if args.start_paused {
-        launch.env(Topics::PAUSED_VARIABLE, "1");
+    if args.kokkos {
+        launch.env("KOKKOS_TOOLS_LIBS", libraries.kokkos());
     }
     args.nvidia.inject(&mut launch, &libraries.inject());
     for (name, value) in pass.request.environment() {
@@ -127,6 +131,14 @@ pub fn run(args: Args) -> Result<Exit> {
         };
     }
     launch.unset(passes::VARIABLE);
+    if args.timing.is_partial() {
+        collector.note(Notice {
+            severity: Severity::Note,
+            topic: "windows".into(),
+            message: "only chosen parts of the run were recorded".into(),
+        });
+    }
+    args.timing.inject(&mut launch);
     let child = launch.spawn().inspect_err(|_| output.discard())?;
     let exit = child.wait()?;
 

@@ -27,9 +27,23 @@ thread_local! {
 /// Runs `record` with this thread's lane, unless there is no collector.
 #[inline(always)]
 pub fn with(record: impl FnOnce(&ThreadLane)) {
-    let Some(lane) = LANE.get().or_else(open) else {
-        return;
-    };
+    // A process's first event may be what shows that it is outside its windows.
+    let first = || open().filter(|_| super::gate::keep_windows());
+    if let Some(lane) = LANE.get().or_else(first) {
+        enter(lane, record);
+    }
+}
+
+/// The same for a definition, which is recorded at any time.
+pub fn for_definition(record: impl FnOnce(&ThreadLane)) {
+    if let Some(lane) = LANE.get().or_else(open) {
+        enter(lane, record);
+        super::gate::keep_windows();
+    }
+}
+
+#[inline(always)]
+fn enter(lane: &ThreadLane, record: impl FnOnce(&ThreadLane)) {
     if lane.is_busy.replace(true) {
         return lane.session.link.count_drop();
     }
@@ -43,7 +57,7 @@ impl ThreadLane {
     #[inline(always)]
     pub fn send(&self, message: Message<'_>) {
         if !self.writer.send(message) && self.session.link.pool().is_closed() {
-            super::stop();
+            super::gate::close();
         }
     }
 }
@@ -56,7 +70,7 @@ pub fn forget() {
 #[cold]
 fn open() -> Option<&'static ThreadLane> {
     let Some(session) = Session::get() else {
-        super::stop();
+        super::gate::close();
         return None;
     };
     let writer = Writer::new(session.link, Lane::Thread(thread::id()));

@@ -1,5 +1,6 @@
 //! The subscriber that sends events to the collector.
 
+mod gate;
 mod lane;
 mod session;
 
@@ -8,15 +9,11 @@ use std::sync::OnceLock;
 
 use wavescope_channel::message::Message;
 use wavescope_channel::{clock, socket};
-use wavescope_probe::{Marker, OpenCall, Subscriber, Subscription, Topics, WorkId};
+use wavescope_probe::{Marker, OpenCall, Subscriber, Topics, WorkId};
 use wavescope_trace::{Event, Span, Time, Timing};
 
 /// The collector's name, read at load: the program may change its environment later.
 static COLLECTOR: OnceLock<Vec<u8>> = OnceLock::new();
-static SUBSCRIPTION: OnceLock<Subscription> = OnceLock::new();
-
-/// Set if the program decides when to collect: what to record then.
-static ON_REQUEST: OnceLock<Topics> = OnceLock::new();
 
 /// Subscribes, if the environment names a collector. Nothing is connected until there is
 /// something to record, so the shells and helpers of a job leave no trace and pay nothing.
@@ -29,29 +26,14 @@ pub fn start() {
         wavescope_probe::clock::use_counter();
     }
     let topics = std::env::var(Topics::VARIABLE).map_or(Ok(Topics::DEFAULT), |list| list.parse());
-    let subscription = topics
-        .map_err(|error| format!("{}: {error}", Topics::VARIABLE))
-        .and_then(|topics| {
-            let subscription = wavescope_probe::subscribe(&Recorder, topics);
-            let subscription = subscription.map_err(|error| error.to_string())?;
-            if std::env::var_os(Topics::PAUSED_VARIABLE).is_some_and(|value| !value.is_empty()) {
-                ON_REQUEST.get_or_init(|| topics);
-                subscription.set_topics(Topics::NONE);
-            }
-            Ok(subscription)
-        });
-    match subscription {
-        Ok(subscription) => drop(SUBSCRIPTION.set(subscription)),
-        Err(cause) => session::complain(&cause),
-    }
-}
-
-/// Asks for no more events, because nobody will read them.
-#[cold]
-fn stop() {
-    if let Some(subscription) = SUBSCRIPTION.get() {
-        subscription.set_topics(Topics::NONE);
-    }
+    let subscribe = |topics| match wavescope_probe::subscribe(&Recorder, topics) {
+        Ok(subscription) => gate::set_up(subscription, topics),
+        Err(cause) => session::complain(&cause.to_string()),
+    };
+    topics.map_or_else(
+        |cause| session::complain(&format!("{}: {cause}", Topics::VARIABLE)),
+        subscribe,
+    );
 }
 
 struct Recorder;
@@ -111,12 +93,14 @@ impl Subscriber for Recorder {
     }
 
     fn collection_requested(&self, collect: bool) {
-        if let (Some(subscription), Some(&topics)) = (SUBSCRIPTION.get(), ON_REQUEST.get()) {
-            subscription.set_topics(if collect { topics } else { Topics::NONE });
-        }
+        gate::request(collect);
+    }
+
+    fn pause_requested(&self, pause: bool) {
+        gate::pause(pause);
     }
 
     fn definition(&self, event: &Event) {
-        lane::with(|lane| lane.session.define(Message::Whole(event)));
+        lane::for_definition(|lane| lane.session.define(Message::Whole(event)));
     }
 }

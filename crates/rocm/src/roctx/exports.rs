@@ -88,12 +88,13 @@ pub extern "C" fn roctxRangeStop(id: u64) {
 
 #[inline]
 pub extern "C" fn roctxProfilerPause(_thread: u64) -> c_int {
-    guard(super::pause_requested);
+    guard(|| super::pause(true));
     0
 }
 
 #[inline]
 pub extern "C" fn roctxProfilerResume(_thread: u64) -> c_int {
+    guard(|| super::pause(false));
     0
 }
 

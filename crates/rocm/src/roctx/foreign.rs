@@ -118,7 +118,8 @@ impl Hook for TableHook {
                 report(operation, b"", first | NEWER_RANGE)
             }
             (Some(&operation), _) => report(operation, text(), result | NEWER_RANGE),
-            (_, "roctxProfilerPause") => super::pause_requested(),
+            (_, "roctxProfilerPause") => super::pause(true),
+            (_, "roctxProfilerResume") => super::pause(false),
             (_, "roctxNameOsThread") => super::name_thread(text()),
             // SAFETY: the argument is the program's pointer to an agent.
             (_, "roctxNameHsaAgent") => unsafe { super::name_agent(second, text()) },

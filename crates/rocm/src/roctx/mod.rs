@@ -80,9 +80,12 @@ fn name_stream(stream: StreamHandle, name: &[u8]) {
     });
 }
 
-fn pause_requested() {
+/// It concerns the whole process, whichever thread the program names.
+fn pause(pause: bool) {
     static SAID: Once = Once::new();
-    SAID.call_once(|| {
-        emit::warning("pause-ignored", "the program called roctxProfilerPause, which is not honoured: the trace has the paused parts too");
-    });
+    if pause {
+        let message = "the program paused the recording with roctxProfilerPause, so parts of its run are left out";
+        SAID.call_once(|| emit::note("paused", message));
+    }
+    emit::pause_request(pause);
 }

@@ -1,0 +1,87 @@
+//! The options that choose when to record.
+
+use std::time::Duration;
+
+use wavescope_channel::clock;
+use wavescope_probe::Topics;
+use wavescope_probe::windows::{Period, Windows};
+
+use crate::launch::Launch;
+use crate::quantity::duration;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "When to record")]
+pub struct Args {
+    /// Start recording this long after the program starts, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    delay: Option<Duration>,
+
+    /// Record for this long. The program runs on
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    duration: Option<Duration>,
+
+    /// Wait and then record, COUNT times or else without end, as in 10s:100ms; may be repeated
+    #[arg(
+        long = "window",
+        value_name = "WAIT:LENGTH[:COUNT]",
+        value_parser = period,
+        conflicts_with_all = ["delay", "duration"]
+    )]
+    windows: Vec<Period>,
+
+    /// Record nothing until the program calls roctxProfilerResume or cudaProfilerStart
+    #[arg(long)]
+    start_paused: bool,
+}
+
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+fn period(text: &str) -> Result<Period, String> {
+    let (delay, length, repeats) = match text.split(':').collect::<Vec<_>>()[..] {
+        [delay, length] => (delay, length, "0"),
+        [delay, length, repeats] => (delay, length, repeats),
+        _ => return Err("write two times and perhaps a count, such as 10s:100ms:5".into()),
+    };
+    let period = Period {
+        delay: nanoseconds(duration(delay)?),
+        length: nanoseconds(duration(length)?),
+        repeats: (repeats.trim().parse()).map_err(|_| "the count must be a whole number")?,
+    };
+    match period.length {
+        0 => Err("a window of no length would record nothing; make it longer".into()),
+        _ => Ok(period),
+    }
+}
+
+impl Args {
+    /// Whether they leave any of the run out.
+    pub fn is_partial(&self) -> bool {
+        self.start_paused || !self.periods().is_empty()
+    }
+
+    fn periods(&self) -> Vec<Period> {
+        let single = self.delay.or(self.duration).map(|_| Period {
+            delay: self.delay.map_or(0, nanoseconds),
+            length: self.duration.map_or(u64::MAX, nanoseconds),
+            repeats: 1,
+        });
+        self.windows.iter().copied().chain(single).collect()
+    }
+
+    /// Call it just before the program starts, which is when the windows count from.
+    pub fn inject(&self, launch: &mut Launch) {
+        launch
+            .unset(Topics::PAUSED_VARIABLE)
+            .unset(Windows::VARIABLE);
+        if self.start_paused {
+            launch.env(Topics::PAUSED_VARIABLE, "1");
+        }
+        let (origin, periods) = (clock::boottime().0, self.periods());
+        if !periods.is_empty() {
+            launch.env(Windows::VARIABLE, Windows { origin, periods }.to_string());
+        }
+    }
+}
