@@ -1,8 +1,10 @@
 //! Files in and out: finding the traces that a command names, and writing other tools' formats.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+pub mod amd;
 mod input;
+mod packed;
 pub mod perfetto;
 
 pub use input::open;

@@ -16,7 +16,7 @@ use serde::Serialize;
 use wavescope_trace::ReadReport;
 
 pub use counted::{Bound, CounterRow, HotSpot, Roofline};
-pub use durations::Statistics;
+pub use durations::{Durations, Statistics};
 pub use tally::Tally;
 use tally::Totals;
 

@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use wavescope_analysis::sort::{Item, Sorter, Spool};
 use wavescope_analysis::{Error, TracedProcess};
-use wavescope_trace::fields::{Sink, Source, from_option, to_option};
-use wavescope_trace::{Event, Span, Text, Time, varint};
+use wavescope_trace::{Event, Span, Time, varint};
+
+use crate::packed;
 
 /// About 30 MiB of entries.
 const MOST_PENDING: usize = 1 << 18;
@@ -48,14 +49,13 @@ impl Order {
     }
 
     pub fn add(&mut self, process: &TracedProcess, event: &Event) {
-        let mut fields = Fields(Vec::with_capacity(64));
-        fields.number(event.kind().into());
-        event.write(&mut fields);
+        let mut fields = Vec::with_capacity(64);
+        packed::put(&mut fields, event);
         let process = process.number as u64;
         let entry = |key| Entry {
             key,
             arrows: [0, 0],
-            event: fields.0,
+            event: fields,
         };
         let link = match event {
             Event::Call(call) => Some((call.correlation, true)),
@@ -149,9 +149,7 @@ struct Entry {
 
 impl Entry {
     fn event(&self) -> Result<Event, Error> {
-        let mut fields = Fields(&self.event[..]);
-        let kind = fields.number() as u8;
-        Event::read(kind, &mut fields).ok_or_else(|| Error::temporary("its content has changed"))
+        packed::take(&mut &self.event[..])
     }
 }
 
@@ -177,36 +175,5 @@ impl Item for Entry {
             arrows,
             event: varint::take_bytes(bytes)?.into(),
         })
-    }
-}
-
-/// The fields of one record, side by side.
-struct Fields<B>(B);
-
-impl Sink for Fields<Vec<u8>> {
-    fn number(&mut self, value: u64) {
-        varint::put(&mut self.0, value);
-    }
-
-    fn time(&mut self, time: Option<Time>) {
-        self.number(from_option(time.map(|time| time.0)));
-    }
-
-    fn text(&mut self, text: &Text) {
-        varint::put_bytes(&mut self.0, text.as_bytes());
-    }
-}
-
-impl Source for Fields<&[u8]> {
-    fn number(&mut self) -> u64 {
-        varint::take(&mut self.0).unwrap_or(0)
-    }
-
-    fn time(&mut self) -> Option<Time> {
-        to_option(self.number()).map(Time)
-    }
-
-    fn text(&mut self) -> Text {
-        varint::take_bytes(&mut self.0).unwrap_or_default().into()
     }
 }

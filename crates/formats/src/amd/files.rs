@@ -1,0 +1,157 @@
+//! The names of an export's files, which appear together or not at all.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use tempfile::{Builder, NamedTempFile, TempPath};
+use wavescope_analysis::terminal::escape_path;
+use wavescope_analysis::{Caveat, Error, Source};
+
+use super::text::Output;
+use super::{Options, PID, Written};
+
+const DRAFT_PREFIX: &str = ".wavescope-";
+
+pub struct Files<'a> {
+    pattern: &'a Path,
+    options: &'a Options,
+    inputs: Vec<PathBuf>,
+    /// The prefix of the current process.
+    prefix: RefCell<OsString>,
+    /// How many processes have had each id. Hosts and containers each have their own.
+    pids: RefCell<HashMap<u32, u32>>,
+    drafts: RefCell<Vec<(TempPath, PathBuf)>>,
+    has_guarded_formula: Cell<bool>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(pattern: &'a Path, options: &'a Options, sources: &[Box<dyn Source>]) -> Self {
+        let inputs = sources.iter().map(|source| source.path().canonicalize());
+        Self {
+            pattern,
+            options,
+            inputs: inputs.flatten().collect(),
+            prefix: RefCell::default(),
+            pids: RefCell::default(),
+            drafts: RefCell::default(),
+            has_guarded_formula: Cell::new(false),
+        }
+    }
+
+    /// Names the files that follow after one of `processes` processes.
+    pub fn begin_process(&self, pid: u32, processes: usize) {
+        let mut pids = self.pids.borrow_mut();
+        let id = match *pids.entry(pid).and_modify(|uses| *uses += 1).or_insert(1) {
+            1 => pid.to_string(),
+            uses => format!("{pid}-{uses}"),
+        };
+        let pattern = self.pattern.as_os_str().as_bytes();
+        let mut prefix = pattern.to_vec();
+        while let Some(at) = find_pid(&prefix) {
+            prefix.splice(at..at + PID.len(), id.bytes());
+        }
+        if processes > 1 && prefix == pattern {
+            let extension = self.pattern.extension().filter(|_| self.options.whole_name);
+            let at = prefix.len() - extension.map_or(0, |extension| extension.len() + 1);
+            prefix.splice(at..at, format!("_{id}").bytes());
+        }
+        self.prefix.replace(OsString::from_vec(prefix));
+    }
+
+    /// The name of the current process's file that ends in `ending`.
+    pub fn path(&self, ending: &str) -> PathBuf {
+        let mut path = self.prefix.borrow().clone();
+        if !self.options.whole_name {
+            path.push(ending);
+        }
+        path.into()
+    }
+
+    /// A hidden file in the deepest folder that does not depend on the process.
+    pub fn unnamed(&self) -> io::Result<NamedTempFile> {
+        let mut folders = self.pattern.ancestors().skip(1);
+        let fixed = folders.find(|folder| find_pid(folder.as_os_str().as_bytes()).is_none());
+        let folder = match self.pattern.as_os_str().as_bytes().ends_with(b"/") {
+            true => self.pattern,
+            false => fixed.unwrap_or(Path::new("")),
+        };
+        let folder = Path::new(".").join(folder);
+        fs::create_dir_all(&folder)?;
+        let mut builder = Builder::new();
+        builder.prefix(DRAFT_PREFIX);
+        (builder.permissions(Permissions::from_mode(0o666))).tempfile_in(folder)
+    }
+
+    /// Says what a draft will be called.
+    pub fn name(&self, draft: NamedTempFile, ending: &str) -> io::Result<()> {
+        let path = self.path(ending);
+        self.check(&path)?;
+        (self.drafts.borrow_mut()).push((draft.into_temp_path(), path));
+        Ok(())
+    }
+
+    pub fn create(&self, ending: &str) -> io::Result<Output> {
+        let draft = self.unnamed()?;
+        let file = draft.as_file().try_clone()?;
+        self.name(draft, ending)?;
+        Ok(Output::new(file))
+    }
+
+    fn check(&self, path: &Path) -> io::Result<()> {
+        let Ok(existing) = path.canonicalize() else {
+            return Ok(());
+        };
+        let (kind, cause) = if self.inputs.contains(&existing) {
+            (io::ErrorKind::InvalidInput, "is one of the traces to read")
+        } else if !existing.is_file() {
+            (io::ErrorKind::InvalidInput, "is not an ordinary file")
+        } else if self.options.keep_existing {
+            (io::ErrorKind::AlreadyExists, "exists")
+        } else {
+            return Ok(());
+        };
+        let message = format!("{} {cause}", escape_path(path));
+        Err(io::Error::new(kind, message))
+    }
+
+    /// Whether `text` needs an apostrophe in front, lest a spreadsheet run it.
+    #[inline]
+    pub fn guards(&self, text: &str) -> bool {
+        let guards = text.starts_with(['=', '+', '-', '@']) && !self.options.verbatim;
+        if guards {
+            self.has_guarded_formula.set(true);
+        }
+        guards
+    }
+
+    /// Gives every file its name.
+    pub fn commit(self, mut caveats: Vec<Caveat>) -> Result<Written, Error> {
+        if self.has_guarded_formula.get() {
+            caveats.push(Caveat::note(
+                "formula",
+                "an apostrophe was put before text that a spreadsheet would run as a formula; \
+                 `wavescope export --verbatim` leaves it as it is",
+            ));
+        }
+        let mut files = Vec::new();
+        for (draft, path) in self.drafts.into_inner() {
+            // Replacing the file behind a link keeps the link.
+            let target = path.canonicalize().unwrap_or_else(|_| path.clone());
+            (target.parent().map_or(Ok(()), fs::create_dir_all))
+                .and_then(|()| Ok(draft.persist(&target)?))
+                .map_err(Error::Output)?;
+            files.push(path);
+        }
+        Ok(Written { files, caveats })
+    }
+}
+
+fn find_pid(path: &[u8]) -> Option<usize> {
+    (path.windows(PID.len())).position(|window| window == PID.as_bytes())
+}

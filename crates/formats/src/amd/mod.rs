@@ -1,0 +1,178 @@
+//! The files of AMD's profilers, and Chrome's trace format, written from any trace.
+//!
+//! `run` turns a trace into rows as rocprofv3 sees them. Each format is a `Sink` for the rows of
+//! one process.
+
+mod agents;
+mod csv;
+mod domain;
+mod files;
+mod kernel_names;
+#[allow(dead_code, reason = "rows say more than CSV shows")]
+mod run;
+mod statistics;
+mod summary;
+mod text;
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use wavescope_analysis::{Caveat, Error, Source, TracedProcess};
+
+pub use domain::Domain;
+pub use kernel_names::demangle;
+pub use summary::{SummaryOptions, Unit, summary};
+
+use files::Files;
+use run::{Row, Run, Scope};
+use statistics::Statistics;
+
+/// In a prefix, this stands for the id of each process.
+pub const PID: &str = "%pid%";
+
+/// What to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// rocprofv3's `PREFIX_kernel_trace.csv` and its like.
+    Csv,
+    /// `PREFIX_results.pftrace`: one timeline for all processes.
+    Pftrace,
+}
+
+/// The form of kernels' names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum KernelNames {
+    /// `void blas::scale<float>(float*)`
+    #[default]
+    Demangled,
+    /// `_ZN4blas5scaleIfEEvPT_`
+    Mangled,
+    /// `scale`
+    Truncated,
+}
+
+/// How CSV files number CPUs and GPUs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AgentIndex {
+    /// `Agent 3`, by the driver's node number.
+    Absolute,
+    /// `Agent 1`, counting only the nodes that the job may use.
+    #[default]
+    Relative,
+    /// `GPU 0`
+    TypeRelative,
+}
+
+/// What rocprofv3's flags choose.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The domains to write; `None` for all that the trace holds.
+    pub domains: Option<Vec<Domain>>,
+    /// Add statistics by name.
+    pub stats: bool,
+    /// The form of kernels' names.
+    pub kernel_names: KernelNames,
+    /// Call each kernel by the innermost pushed range around its launch, if there is one.
+    pub kernel_rename: bool,
+    /// How CSV files number agents.
+    pub agent_index: AgentIndex,
+    /// Give GPU work a track for each hardware queue, not for each stream.
+    pub group_by_queue: bool,
+    /// Give the kernel file of `rocprof` its columns of times.
+    pub timestamps: bool,
+    /// Write text to CSV as it is, even if a spreadsheet would run it as a formula.
+    pub verbatim: bool,
+    /// Fail rather than replace a file.
+    pub keep_existing: bool,
+    /// For a format of one file: the prefix is that file's whole name.
+    pub whole_name: bool,
+}
+
+impl Options {
+    fn wants(&self, domain: Domain) -> bool {
+        (self.domains.as_ref()).is_none_or(|domains| domains.contains(&domain))
+    }
+}
+
+/// What came of an export.
+#[derive(Debug, Default)]
+pub struct Written {
+    /// The new files.
+    pub files: Vec<PathBuf>,
+    /// What is missing from them, or doubtful in them.
+    pub caveats: Vec<Caveat>,
+}
+
+/// The writer of one process's files.
+trait Sink {
+    /// Rows come in order of their start, or for GPU work, of its launch.
+    fn row(&mut self, row: &Row<'_>) -> io::Result<()>;
+
+    /// `statistics` is empty unless it was asked for.
+    fn finish(self: Box<Self>, statistics: &Statistics) -> io::Result<()>;
+}
+
+/// Writes a run. `prefix` is a folder, which is made if need be, and the start of each file's name.
+///
+/// Each process that did something gets its own files. Its id takes the place of [`PID`], or
+/// else, if there are several processes, follows the prefix. No file appears until all are whole.
+pub fn write(
+    sources: &mut [Box<dyn Source>],
+    format: Format,
+    prefix: &Path,
+    options: &Options,
+) -> Result<Written, Error> {
+    let files = Files::new(prefix, options, sources);
+    if format == Format::Pftrace {
+        return write_timeline(sources, files, options);
+    }
+    let (run, activity) = Run::read(sources, options)?;
+    let mut caveats = run.caveats.clone();
+    caveats.extend(run.left_out());
+    let mut statistics = Statistics::default();
+    let mut sink: Option<Box<dyn Sink>> = None;
+    run.replay(activity, |step| match step {
+        run::Step::Begin(scope) => {
+            files.begin_process(scope.pid, run.process_count());
+            sink = Some(open(format, scope, &files)?);
+            Ok(())
+        }
+        run::Step::Row(row) => {
+            if options.stats {
+                statistics.add(row);
+            }
+            sink.as_mut().map_or(Ok(()), |sink| sink.row(row))
+        }
+        run::Step::End => {
+            let statistics = std::mem::take(&mut statistics);
+            sink.take().map_or(Ok(()), |sink| sink.finish(&statistics))
+        }
+    })?;
+    drop(sink);
+    files.commit(caveats)
+}
+
+fn open<'a>(format: Format, scope: &'a Scope, files: &'a Files) -> io::Result<Box<dyn Sink + 'a>> {
+    Ok(match format {
+        Format::Csv => Box::new(csv::Csv::new(scope, files)),
+        Format::Pftrace => unreachable!("a timeline is not made of rows"),
+    })
+}
+
+fn write_timeline(
+    sources: &mut [Box<dyn Source>],
+    files: Files,
+    options: &Options,
+) -> Result<Written, Error> {
+    let mut draft = files.unnamed().map_err(Error::Output)?;
+    let mut output = BufWriter::with_capacity(1 << 16, draft.as_file_mut());
+    let catalog = crate::perfetto::write_chosen(sources, &mut output, |process, event| {
+        Domain::of(process, event).is_none_or(|domain| options.wants(domain))
+    })?;
+    output.flush().map_err(Error::Output)?;
+    drop(output);
+    let pid = catalog.processes.iter().find_map(TracedProcess::pid);
+    files.begin_process(pid.unwrap_or(0), 1);
+    (files.name(draft, "_results.pftrace")).map_err(Error::Output)?;
+    files.commit(catalog.caveats())
+}

@@ -1,0 +1,140 @@
+//! Writing text quickly: numbers, CSV rows and JSON strings.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Write};
+
+use super::Files;
+
+const BUFFER_BYTES: usize = 1 << 17;
+
+/// A file whose pieces cannot fail: errors come when a row ends.
+pub struct Output {
+    file: File,
+    buffer: Vec<u8>,
+}
+
+impl Output {
+    pub fn new(file: File) -> Self {
+        Self {
+            file,
+            buffer: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn raw(&mut self, text: &str) -> &mut Self {
+        self.buffer.extend_from_slice(text.as_bytes());
+        self
+    }
+
+    #[inline]
+    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
+        self.raw(itoa::Buffer::new().format(number))
+    }
+
+    pub fn display(&mut self, value: impl Display) -> &mut Self {
+        // Writing to memory cannot fail.
+        let _ = write!(self.buffer, "{value}");
+        self
+    }
+
+    #[inline]
+    pub fn end_row(&mut self) -> io::Result<()> {
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.file.write_all(&self.buffer)?;
+        self.buffer.clear();
+        Ok(())
+    }
+}
+
+/// A CSV file. Text is always quoted, and numbers never.
+pub struct Table<'a> {
+    output: Output,
+    files: &'a Files<'a>,
+}
+
+impl<'a> Table<'a> {
+    /// `columns` are separated by commas.
+    pub fn create(files: &'a Files, ending: &str, columns: &str) -> io::Result<Self> {
+        let mut table = Self::without_header(files, ending)?;
+        for column in columns.split(',') {
+            table.text(column);
+        }
+        table.end_row()?;
+        Ok(table)
+    }
+
+    pub fn without_header(files: &'a Files, ending: &str) -> io::Result<Self> {
+        let output = files.create(ending)?;
+        Ok(Self { output, files })
+    }
+
+    #[inline]
+    pub fn text(&mut self, text: &str) -> &mut Self {
+        self.output.raw("\"");
+        if self.files.guards(text) {
+            self.output.raw("'");
+        }
+        match text.as_bytes().contains(&b'"') {
+            true => self.output.raw(&text.replace('"', "\"\"")),
+            false => self.output.raw(text),
+        };
+        self.output.raw("\",");
+        self
+    }
+
+    /// Text of our own, which needs no escaping.
+    #[inline]
+    pub fn word(&mut self, word: &str) -> &mut Self {
+        self.output.raw("\"").raw(word).raw("\",");
+        self
+    }
+
+    #[inline]
+    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
+        self.output.number(number).raw(",");
+        self
+    }
+
+    pub fn numbers(&mut self, numbers: impl IntoIterator<Item: itoa::Integer>) -> &mut Self {
+        for number in numbers {
+            self.number(number);
+        }
+        self
+    }
+
+    /// A field that is not quoted.
+    pub fn bare(&mut self, value: impl Display) -> &mut Self {
+        self.output.display(value).raw(",");
+        self
+    }
+
+    #[inline]
+    pub fn end_row(&mut self) -> io::Result<()> {
+        if let Some(comma) = self.output.buffer.last_mut() {
+            *comma = b'\n';
+        }
+        self.output.end_row()
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}
+
+/// A number as C's `%.*e` prints it.
+pub fn scientific(value: f64, decimals: usize) -> String {
+    let text = format!("{value:.decimals$e}");
+    let parts = text.split_once('e');
+    match parts.map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
+        Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
+        _ => text,
+    }
+}
