@@ -226,39 +226,6 @@ impl Gpu {
             results: Box::new(move || owner.results()),
         })
     }
-
-    /// Only the library's first interface makes this packet.
-    pub fn enabler(&self, gpu: Agent) -> Result<Packet, Error> {
-        /// `hsa_ven_amd_aqlprofile_profile_t`, of which this needs the agent and the commands.
-        #[repr(C)]
-        struct OldProfile {
-            agent: Agent,
-            unused: [u64; 7],
-            commands: *mut c_void,
-            command_bytes: u32,
-        }
-        const ENABLE_COMMAND: u32 = 6;
-        let mut profile = OldProfile {
-            agent: gpu,
-            unused: [0; 7],
-            commands: std::ptr::null_mut(),
-            command_bytes: 0,
-        };
-        let mut packet = [0; 16];
-        let mut ask = |profile: &mut OldProfile| {
-            // SAFETY: this is the function's signature for that attribute. With no memory for the
-            // commands, it only says how much they need.
-            unsafe {
-                call!(self.library, c"hsa_ven_amd_aqlprofile_get_info"(profile => &mut OldProfile, ENABLE_COMMAND => u32, &mut packet => &mut [u32; 16]))
-            }
-        };
-        ask(&mut profile)?;
-        let buffer = memory::Buffer::new(gpu, profile.command_bytes.div_ceil(4) as usize)?;
-        profile.commands = buffer.address() as *mut c_void;
-        ask(&mut profile)?;
-        std::mem::forget(buffer);
-        Ok(Packet::vendor(packet))
-    }
 }
 
 /// The library's packets for some events, and the memory behind them.

@@ -14,7 +14,7 @@ const INDIRECT_BUFFER: u32 = 0x3f;
 const COPY_DATA: u32 = 0x40;
 const EVENT_WRITE: u32 = 0x46;
 const ACQUIRE_MEM: u32 = 0x58;
-const SET_SH_REG: u32 = 0x76;
+pub const SET_SH_REG: u32 = 0x76;
 const SET_UCONFIG_REG: u32 = 0x79;
 
 // Registers.
@@ -175,10 +175,6 @@ impl Commands {
         self.add(EVENT_WRITE, &[COMPUTE_PARTIAL_FLUSH]);
     }
 
-    fn count_this_queue(&mut self) {
-        self.add(SET_SH_REG, &[COMPUTE_PERFCOUNT_ENABLE - 0x2c00, 1]);
-    }
-
     fn copy(&mut self, register: u32, to: u64) {
         const REGISTER_TO_MEMORY_STREAMING: u32 = 5 << 8 | 1 << 13 | 1 << 25;
         let to = [to as u32, (to >> 32) as u32];
@@ -202,7 +198,7 @@ impl Commands {
 
 fn start(counters: &[Counter]) -> Commands {
     const EVERY_STAGE_AND_PROCESS: u32 = 0xffff_007f;
-    const USUAL_STAGES: u32 = 0x57;
+    const USUAL_STAGES: u32 = 0xffff_0057;
     const EVERY_SIMD_BANK_AND_CLIENT: u32 = 0x0f0f_f000;
     let mut commands = Commands::default();
     commands.wait_until_idle();
@@ -232,7 +228,7 @@ fn start(counters: &[Counter]) -> Commands {
         }
     }
     commands.address(None, None);
-    commands.count_this_queue();
+    commands.add(SET_SH_REG, &[COMPUTE_PERFCOUNT_ENABLE - 0x2c00, 1]);
     commands.set(CP_PERFMON_CNTL, RESET);
     commands.set(CP_PERFMON_CNTL, RUN);
     commands.wait_until_idle();
@@ -332,10 +328,41 @@ pub fn program(hardware: &Hardware, events: &[Event], gpu: Agent) -> Result<Prog
     })
 }
 
-pub fn enabler(gpu: Agent) -> Result<Packet, Error> {
-    let mut commands = Commands::default();
-    commands.count_this_queue();
-    let (packet, buffer) = upload(&commands, gpu)?;
-    std::mem::forget(buffer);
-    Ok(packet)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The lengths and checksums are those of aqlprofile's commands for the same events, with its
+    /// output at address 0.
+    #[test]
+    fn the_commands_are_those_of_aqlprofile() {
+        let every_counter = BLOCKS.iter().flat_map(|(block, _, slots)| {
+            (1..=slots.len() as u32).map(|number| Event {
+                name: String::new(),
+                block: block.to_string(),
+                number,
+                accumulation: Accumulation::None,
+            })
+        });
+        let events: Vec<_> = every_counter.collect();
+        for (properties, expected) in [
+            (
+                "gfx_target_version 90010\narray_count 8\nsimd_count 416",
+                [(1612, 0x311e_4a6b), (17856, 0x68d2_3dbd), (11, 0x2ea9_e216)],
+            ),
+            (
+                "gfx_target_version 90402\narray_count 32\nsimd_count 1216\nnum_xcc 8",
+                [(1084, 0x597f_0155), (61002, 0x9966_0f97), (11, 0x2ea9_e216)],
+            ),
+        ] {
+            let hardware = Hardware::parse(&format!("{properties}\nsimd_per_cu 4"));
+            let counters = counters(&hardware, &events).unwrap();
+            let digest = |Commands(words): Commands| {
+                let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+                (words.len(), crc32fast::hash(&bytes))
+            };
+            let ours = [start(&counters), read(&counters, 0), stop()].map(digest);
+            assert_eq!(ours, expected);
+        }
+    }
 }

@@ -69,7 +69,7 @@ impl DeviceCounting {
         let agent = agents.find(|agent| agent.is_gpu() && agent.node() == Some(profile.node));
         let agent = agent.ok_or(Error::NotRunning)?;
         let program = Program::new(profile, agent)?;
-        claim(profile, agent)?;
+        claim(&program, agent)?;
         let mut counting = Self {
             agent,
             program: ManuallyDrop::new(program),
@@ -136,7 +136,7 @@ impl Drop for DeviceCounting {
     }
 }
 
-fn claim(profile: &Profile, agent: Agent) -> Result<(), Error> {
+fn claim(program: &Program, agent: Agent) -> Result<(), Error> {
     if turns::is_counting(agent) {
         return Err(Error::Busy);
     }
@@ -144,7 +144,7 @@ fn claim(profile: &Profile, agent: Agent) -> Result<(), Error> {
         let gpu = Gpu {
             agent,
             is_counting: false,
-            enabler: Program::enabler(profile, agent)?,
+            enabler: program.enabler(agent)?,
             enabled: HashSet::new(),
         };
         lock(&GPUS).push(gpu);
