@@ -6,11 +6,7 @@
 extern "C" {
 #endif
 
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_create_counter_config(rocprofiler_agent_id_t agent_id, rocprofiler_counter_id_t *counters_list, size_t counters_count, rocprofiler_counter_config_id_t *config_id);
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_destroy_counter_config(rocprofiler_counter_config_id_t config_id);
 
 #ifdef __cplusplus

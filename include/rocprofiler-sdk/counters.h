@@ -42,21 +42,11 @@ typedef struct rocprofiler_counter_info_v1_t {
     uint64_t dimensions_instances_count;
     const rocprofiler_counter_record_dimension_instance_info_t **dimensions_instances;
 } rocprofiler_counter_info_v1_t;
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_query_record_counter_id(rocprofiler_counter_instance_id_t id, rocprofiler_counter_id_t *counter_id);
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_query_record_dimension_position(rocprofiler_counter_instance_id_t id, rocprofiler_counter_dimension_id_t dim, size_t *pos);
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_query_counter_info(rocprofiler_counter_id_t counter_id, rocprofiler_counter_info_version_id_t version, void *info);
 typedef rocprofiler_status_t (*rocprofiler_available_counters_cb_t)(rocprofiler_agent_id_t agent_id, rocprofiler_counter_id_t *counters, size_t num_counters, void *user_data);
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_iterate_agent_supported_counters(rocprofiler_agent_id_t agent_id, rocprofiler_available_counters_cb_t cb, void *user_data);
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_create_counter(const char *name, size_t name_len, const char *expr, size_t expr_len, const char *description, size_t description_len, rocprofiler_agent_id_t agent, rocprofiler_counter_id_t *counter_id);
 
 #ifdef __cplusplus

@@ -3,6 +3,7 @@
 mod buffers;
 mod code_objects;
 mod collectives;
+mod counters;
 mod domains;
 mod examples;
 mod life_cycle;

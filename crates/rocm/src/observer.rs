@@ -234,6 +234,11 @@ pub fn collect() -> bool {
     hook(flights::collect_and_confirm).unwrap_or(true)
 }
 
+/// Whether HSA is running, with our hooks.
+pub fn is_hsa_running() -> bool {
+    hook(|| hsa::is_attached() && runtime::is_running()) == Some(true)
+}
+
 /// Whether HSA is running without our hooks, because it started before we were loaded.
 pub fn has_missed_hsa() -> bool {
     type GetInfo = extern "C" fn(u32, &mut u16) -> runtime::Status;

@@ -55,6 +55,17 @@ mod generated;
 
 pub use generated::*;
 
+impl Status {
+    /// What a tool's callback answered, to be passed on.
+    pub fn into_result(self) -> Result {
+        if self == Self::SUCCESS {
+            Ok(())
+        } else {
+            Err(self)
+        }
+    }
+}
+
 /// The names of an enum's values.
 #[derive(Clone, Copy)]
 pub struct Names {

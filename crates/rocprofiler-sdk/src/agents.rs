@@ -32,10 +32,13 @@ pub fn of_node(node: Option<u32>) -> AgentId {
         .map_or(AgentId::ZERO, |agent| agent.id)
 }
 
+pub fn find(id: AgentId) -> Result<&'static Agent> {
+    let found = all().iter().find(|agent| agent.id.handle == id.handle);
+    found.ok_or(Status::ERROR_AGENT_NOT_FOUND)
+}
+
 pub fn is_gpu(id: AgentId) -> bool {
-    all()
-        .iter()
-        .any(|agent| agent.id.handle == id.handle && agent.r#type == AgentType::GPU)
+    find(id).is_ok_and(|agent| agent.r#type == AgentType::GPU)
 }
 
 /// A topology file: a name and a number on each line.

@@ -53,8 +53,36 @@ pub struct State {
 #[derive(Default)]
 struct Batch {
     words: Vec<MaybeUninit<u64>>,
-    /// Each record's kind and first word.
-    records: Vec<(BufferTracingKind, usize)>,
+    /// Each record's category, kind and first word.
+    records: Vec<(BufferCategory, i32, usize)>,
+}
+
+/// A record on its way into a buffer.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub category: BufferCategory,
+    pub kind: i32,
+    pub words: &'a [MaybeUninit<u64>],
+}
+
+impl<'a> Entry<'a> {
+    /// The record must be made of whole 64-bit words.
+    #[inline(always)]
+    pub fn new<T: Copy>(category: BufferCategory, kind: i32, record: &'a T) -> Self {
+        const { assert!(align_of::<T>() == align_of::<u64>()) };
+        let count = size_of::<T>() / size_of::<u64>();
+        // SAFETY: the record is aligned for words, so its size is a multiple of theirs.
+        let words = unsafe { std::slice::from_raw_parts((&raw const *record).cast(), count) };
+        Self {
+            category,
+            kind,
+            words,
+        }
+    }
+
+    pub fn counter(record: &'a CounterRecord) -> Self {
+        Self::new(BufferCategory::COUNTERS, CounterRecordKind::VALUE.0, record)
+    }
 }
 
 type Guard<'a> = MutexGuard<'a, State>;
@@ -150,31 +178,33 @@ impl Buffer {
         lock(&self.state).worker = worker;
     }
 
-    /// Adds a record, which must be made of whole 64-bit words.
+    /// Adds a tracing record.
     #[inline(always)]
     pub fn write<T: Copy>(&'static self, kind: BufferTracingKind, record: &T) {
-        const { assert!(align_of::<T>() == align_of::<u64>()) };
-        // SAFETY: the record is aligned for words, so its size is a multiple of theirs.
-        self.write_words(kind, unsafe {
-            std::slice::from_raw_parts(
-                (&raw const *record).cast(),
-                size_of::<T>() / size_of::<u64>(),
-            )
-        });
+        self.write_together(&[Entry::new(BufferCategory::TRACING, kind.0, record)]);
     }
 
+    /// Adds records that are to reach the callback in one batch, even if that is then too large.
     #[inline(always)]
-    pub fn write_words(&'static self, kind: BufferTracingKind, record: &[MaybeUninit<u64>]) {
+    pub fn write_together(&'static self, entries: &[Entry<'_>]) {
+        let bytes: usize = entries.iter().map(|entry| size_of_val(entry.words)).sum();
         let mut state = lock(&self.state);
-        while state.used() + size_of_val(record) > state.capacity {
-            match self.make_room(state) {
+        while state.used() + bytes > state.capacity {
+            if state.used() == 0 && state.capacity != 0 {
+                break;
+            }
+            match self.make_room(state, entries.len()) {
                 Some(again) => state = again,
                 None => return,
             }
         }
         let batch = &mut state.open;
-        batch.records.push((kind, batch.words.len()));
-        batch.words.extend_from_slice(record);
+        for entry in entries {
+            batch
+                .records
+                .push((entry.category, entry.kind, batch.words.len()));
+            batch.words.extend_from_slice(entry.words);
+        }
         prepare_to_write(batch.words.as_ptr_range().end);
         prepare_to_write(batch.records.as_ptr_range().end);
         if state.used() >= self.watermark && !state.is_busy() {
@@ -182,14 +212,14 @@ impl Buffer {
         }
     }
 
-    /// Takes one step towards having room. `None` if the record is to be dropped.
+    /// Takes one step towards having room. `None` if the `count` records are to be dropped.
     #[cold]
-    fn make_room(&'static self, mut state: Guard<'static>) -> Option<Guard<'static>> {
+    fn make_room(&'static self, mut state: Guard<'static>, count: usize) -> Option<Guard<'static>> {
         if state.capacity == 0 {
             return None;
         }
         if !self.lossless && (state.is_busy() || self.watermark > state.capacity) {
-            state.dropped += 1;
+            state.dropped += count as u64;
             return None;
         }
         if state.is_busy() && callback_thread::current().is_none() {
@@ -306,9 +336,9 @@ impl Buffer {
 
     fn call_back(&self, batch: &mut Batch, dropped: u64) {
         let first = batch.words.as_mut_ptr();
-        let header = |&(kind, word): &(BufferTracingKind, usize)| RecordHeader {
-            category: BufferCategory::TRACING.0 as u32,
-            kind: kind.0 as u32,
+        let header = |&(category, kind, word): &(BufferCategory, i32, usize)| RecordHeader {
+            category: category.0 as u32,
+            kind: kind as u32,
             payload: first.wrapping_add(word).cast(),
         };
         let mut headers: Vec<_> = batch.records.iter().map(header).collect();

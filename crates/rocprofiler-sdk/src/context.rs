@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::abi::*;
 use crate::buffer::Buffer;
+use crate::counters::{device, dispatch};
 use crate::external::ExternalIds;
-use crate::kinds::{Domain, Operations};
+use crate::kinds::{DISPATCH, Domain, Operations};
 use crate::tools::ToolId;
 use crate::{foreign, hooks};
 
@@ -31,9 +32,16 @@ pub struct Context {
     pub id: ContextId,
     pub tool: ToolId,
     pub external_ids: ExternalIds,
+    pub counting: OnceLock<Counting>,
     bit: u64,
     callbacks: [OnceLock<(Filter, CallbackTracingCb, ToolData)>; CALLBACK_KINDS],
     buffers: [OnceLock<(Filter, &'static Buffer)>; BUFFER_KINDS],
+}
+
+/// The one way in which a context uses the GPUs' counting hardware.
+pub enum Counting {
+    Dispatch(dispatch::Service),
+    Device(device::Service),
 }
 
 impl Context {
@@ -48,6 +56,7 @@ impl Context {
                 },
                 tool,
                 external_ids: ExternalIds::default(),
+                counting: OnceLock::new(),
                 bit: 1 << index,
                 callbacks: [const { OnceLock::new() }; _],
                 buffers: [const { OnceLock::new() }; _],
@@ -77,14 +86,25 @@ impl Context {
         if !self.is_alive() {
             return Err(Status::ERROR_CONFIGURATION_LOCKED);
         }
+        let is_rival = |other: &Self| other.bit != self.bit;
+        if self.dispatch_counting().is_some() && dispatch::active().is_some_and(is_rival) {
+            return Err(Status::ERROR_CONTEXT_CONFLICT);
+        }
         ACTIVE.fetch_or(self.bit, AcqRel);
         hooks::refresh();
-        Ok(())
+        let started = self
+            .device_counting()
+            .map_or(Ok(()), |service| service.start(self));
+        if started.is_err_and(|status| status != Status::ERROR_HSA_NOT_LOADED) {
+            _ = self.stop();
+        }
+        started
     }
 
     pub fn stop(&self) -> Result {
         let was_active = ACTIVE.fetch_and(!self.bit, AcqRel) & self.bit != 0;
         hooks::refresh();
+        self.device_counting().inspect(|service| service.stop());
         if was_active || !self.is_alive() {
             Ok(())
         } else {
@@ -115,6 +135,29 @@ impl Context {
     ) -> Result {
         let kind = kind.0 as usize;
         self.add(&self.buffers[kind], (filter, buffer), &BUFFER_USERS[kind])
+    }
+
+    /// It then follows kernels, for their ids.
+    pub fn add_dispatch_counting(&self, service: dispatch::Service) -> Result {
+        if self.device_counting().is_some() {
+            return Err(Status::ERROR_AGENT_DISPATCH_CONFLICT);
+        }
+        let users = &CALLBACK_USERS[DISPATCH.callback.0 as usize];
+        self.add(&self.counting, Counting::Dispatch(service), users)
+    }
+
+    pub fn dispatch_counting(&self) -> Option<&dispatch::Service> {
+        match self.counting.get()? {
+            Counting::Dispatch(service) => Some(service),
+            _ => None,
+        }
+    }
+
+    pub fn device_counting(&self) -> Option<&device::Service> {
+        match self.counting.get()? {
+            Counting::Device(service) => Some(service),
+            _ => None,
+        }
     }
 
     fn add<T>(&self, slot: &OnceLock<T>, service: T, users: &AtomicU64) -> Result {
@@ -158,6 +201,7 @@ impl Context {
         self.buffer(domain.buffer, operation).is_some()
             || self.callback(domain.callback, operation).is_some()
             || self.buffer(domain.extended, operation).is_some()
+            || std::ptr::eq(domain, &DISPATCH) && self.dispatch_counting().is_some()
     }
 }
 
@@ -208,12 +252,10 @@ impl Contexts {
 
     /// Stops a tool's contexts for good. Nothing more is reported to them, even of what has begun.
     pub fn retire(tool: ToolId) {
-        let theirs = Self::alive()
-            .filter(|context| context.tool == tool)
-            .fold(0, |bits, context| bits | context.bit);
-        ALIVE.fetch_and(!theirs, AcqRel);
-        ACTIVE.fetch_and(!theirs, AcqRel);
-        hooks::refresh();
+        for context in Self::alive().filter(|context| context.tool == tool) {
+            ALIVE.fetch_and(!context.bit, AcqRel);
+            _ = context.stop();
+        }
     }
 }
 

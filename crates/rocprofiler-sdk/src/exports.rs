@@ -4,11 +4,13 @@
 //! modules below. That function's signature says what it accepts: a reference or a bare function
 //! pointer refuses null with `INVALID_ARGUMENT`, and an `Option` allows it. No panic gets out.
 
+mod counters;
 mod queries;
 mod services;
 
 use std::ffi::{CStr, c_char, c_void};
 
+use counters::*;
 use queries::*;
 use services::*;
 

@@ -17,7 +17,7 @@ use crate::domains::{
     allocations, calls, code, hip_callbacks, ranges, runtimes, scratch, streams, work,
 };
 use crate::kinds::{COPY, DISPATCH};
-use crate::{callback_thread, correlation, discovery, tables, tools, warn};
+use crate::{callback_thread, correlation, counters, discovery, tables, tools, warn};
 
 struct Hooks;
 
@@ -120,6 +120,7 @@ impl Observer for Hooks {
             if let (b"hsa", &[root, ..]) = (hand_over.library.to_bytes(), hand_over.tables) {
                 // SAFETY: this is HSA's root table.
                 unsafe { scratch::attach(root) };
+                counters::device::runtime_starting();
             }
             runtimes::started(hand_over.library, hand_over.version, hand_over.instance);
             tables::show(hand_over);
@@ -198,6 +199,7 @@ impl Observer for Hooks {
     }
 
     fn code_loaded(&self, object: CodeObject<'_>) {
+        counters::device::catch_up();
         code::loaded(object);
     }
 

@@ -7,6 +7,7 @@
 //! | tools and what they set up | `discovery`, `tools`, `foreign`, `context`, `buffer`, `callback_thread` |
 //! | what every report has | `operation`, `correlation`, `external`, `clock` |
 //! | from the hooks to each domain's reports | `hooks`, `domains`, `tables` |
+//! | hardware counters | `counters` |
 //! | questions | `agents`, `arguments`, `kinds`, `status` |
 //!
 //! No tool's code runs while a lock of ours is held, so a tool may call anything from anywhere.
@@ -19,6 +20,7 @@ mod callback_thread;
 mod clock;
 mod context;
 mod correlation;
+mod counters;
 mod discovery;
 mod domains;
 mod exports;

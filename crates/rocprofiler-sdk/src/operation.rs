@@ -112,6 +112,12 @@ impl Operation {
         }
     }
 
+    /// Each context that listens, with the ids that it knows the operation by.
+    pub fn listeners(&self) -> impl Iterator<Item = (&'static Context, CorrelationId)> {
+        let listeners = self.listeners.iter();
+        listeners.map(|listener| (listener.context, listener.correlation(&self.cause)))
+    }
+
     /// The buffers that take records of this kind, each with the ids to put in its record.
     #[inline]
     pub fn buffers(

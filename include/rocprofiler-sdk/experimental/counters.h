@@ -6,8 +6,6 @@
 extern "C" {
 #endif
 
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_load_counter_definition(const char *yaml, size_t size, rocprofiler_counter_flag_t flags);
 
 #ifdef __cplusplus

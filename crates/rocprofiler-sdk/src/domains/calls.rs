@@ -13,6 +13,7 @@ use wavescope_rocm_api::{ApiFunction, Kind, Param};
 use super::timed::TimedCall;
 use crate::abi::*;
 use crate::arguments::integer;
+use crate::buffer::Entry;
 use crate::context::Contexts;
 use crate::correlation;
 use crate::kinds::Domain;
@@ -163,7 +164,11 @@ impl OpenCall {
         self.operation.record(number, record);
         for (buffer, ids) in self.operation.buffers(domain.extended, number) {
             let extended = Extended::new(domain, call.function, record(ids), payload());
-            buffer.write_words(domain.extended, extended.words());
+            buffer.write_together(&[Entry {
+                category: BufferCategory::TRACING,
+                kind: domain.extended.0,
+                words: extended.words(),
+            }]);
         }
     }
 

@@ -10,7 +10,7 @@ use wavescope_rocm::observer::{self, AsyncCopy, Dispatch, Watcher};
 use crate::abi::*;
 use crate::kinds::{COPY, DISPATCH};
 use crate::operation::Operation;
-use crate::{agents, clock, correlation};
+use crate::{agents, clock, correlation, counters};
 
 /// How long finalisation waits for work that the program did not wait for.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -32,13 +32,27 @@ impl Drop for Unreported {
 fn watch(report: impl FnOnce(Timestamp, Timestamp) + Send + 'static) -> Watcher {
     BEGUN.fetch_add(1, AcqRel);
     let counted = Unreported;
-    let queued = clock::now();
+    let times = Times::from_now();
     Box::new(move |span: Span| {
-        let times = [span.start, span.end].map(|time| time.map_or(0, |time| time.0));
-        let [start, end] = moved_within(times, queued, clock::now());
+        let [start, end] = times.of(span);
         report(start, end);
         drop(counted);
     })
+}
+
+/// When some work was queued.
+pub struct Times(Timestamp);
+
+impl Times {
+    pub fn from_now() -> Self {
+        Self(clock::now())
+    }
+
+    /// Its start and its end, for a report that is made now.
+    pub fn of(&self, span: Span) -> [Timestamp; 2] {
+        let times = [span.start, span.end].map(|time| time.map_or(0, |time| time.0));
+        moved_within(times, self.0, clock::now())
+    }
 }
 
 /// Tools count on work to begin after it was queued and to end before it is reported, which the
@@ -103,6 +117,7 @@ pub fn dispatching(dispatch: Dispatch) -> Option<Watcher> {
     };
     operation.call_back(ENQUEUE, CallbackPhase::ENTER, &mut payload(0, 0));
     operation.call_back(ENQUEUE, CallbackPhase::EXIT, &mut payload(0, 0));
+    counters::dispatch::launching(&operation, dispatch_info);
 
     Some(watch(move |start_timestamp, end_timestamp| {
         operation.call_back(

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char};
 
 use crate::abi::*;
 use crate::kinds::Domain;
-use crate::{VERSION, agents, arguments, clock, status, tables};
+use crate::{VERSION, agents, arguments, clock, foreign, status, tables};
 
 pub fn get_version(
     major: Option<&mut u32>,
@@ -73,10 +73,8 @@ pub fn query_available_agents(
         .map(|agent| (&raw const *agent).cast())
         .collect();
     // SAFETY: the callback gets an array of agents and its length.
-    match unsafe { callback(version, agents.as_mut_ptr(), agents.len(), data.0) } {
-        Status::SUCCESS => Ok(()),
-        error => Err(error),
-    }
+    foreign::call(|| unsafe { callback(version, agents.as_mut_ptr(), agents.len(), data.0) })
+        .into_result()
 }
 
 fn put<T>(place: Option<&mut T>, value: T) {

@@ -54,7 +54,7 @@ pub fn context_is_valid(id: ContextId, status: &mut i32) -> Result {
 }
 
 /// A context that may still be given services.
-fn unlocked(id: ContextId) -> Result<&'static Context> {
+pub(super) fn unlocked(id: ContextId) -> Result<&'static Context> {
     let tool = tools::initializing()?;
     Some(Context::find(id)?)
         .filter(|context| context.tool == tool)
@@ -63,7 +63,7 @@ fn unlocked(id: ContextId) -> Result<&'static Context> {
 
 /// # Safety
 /// `first` is null, or points at `count` values.
-unsafe fn list<'a, T>(first: *const T, count: usize) -> Result<&'a [T]> {
+pub(super) unsafe fn list<'a, T>(first: *const T, count: usize) -> Result<&'a [T]> {
     match (first.is_null(), count) {
         (_, 0) => Ok(&[]),
         (true, _) => Err(Status::ERROR_INVALID_ARGUMENT),
