@@ -218,8 +218,46 @@ impl<C: FnMut(Time) -> Time> Source for Parser<'_, C> {
 }
 
 /// Gives one record to `receiver`; `None` if it is no message.
-#[inline]
+///
+/// The commonest messages are each delivered from an arm of their own, so that none is ever built.
+#[inline(always)]
 pub(crate) fn deliver(
+    head: Head,
+    body: &[u8],
+    clock: &mut impl FnMut(Time) -> Time,
+    receiver: &mut impl Receiver,
+) -> Option<()> {
+    if !(ENTER..=MARKER).contains(&head.tag) {
+        return deliver_other(head, body, clock, receiver);
+    }
+    let (words, name) = body.split_first_chunk::<16>()?;
+    let [key, time] = [0, 1].map(|index| u64::from_le_bytes(words.as_chunks().0[index]));
+    let (correlation, time) = (CorrelationId(key), clock(Time(time)));
+    match head.tag {
+        MARKER => receiver.receive(Message::Marker {
+            action: *ACTIONS.get(usize::from(head.small as u16))?,
+            domain: (head.small >> 16) as u16,
+            key,
+            time,
+            name,
+        }),
+        _ if !name.is_empty() => return None,
+        ENTER => receiver.receive(Message::Enter {
+            function: FunctionId(head.small as u16),
+            correlation,
+            time,
+        }),
+        _ => receiver.receive(Message::Exit {
+            correlation,
+            time,
+            status: (head.tag == EXIT_WITH_STATUS).then_some(head.small as i32),
+        }),
+    }
+    Some(())
+}
+
+#[inline(never)]
+fn deliver_other(
     head: Head,
     body: &[u8],
     clock: &mut impl FnMut(Time) -> Time,
@@ -232,23 +270,6 @@ pub(crate) fn deliver(
     };
     let event;
     let message = match head.tag {
-        ENTER => Message::Enter {
-            function: FunctionId(head.small as u16),
-            correlation: CorrelationId(parser.number()),
-            time: parser.stamp(),
-        },
-        EXIT | EXIT_WITH_STATUS => Message::Exit {
-            correlation: CorrelationId(parser.number()),
-            time: parser.stamp(),
-            status: (head.tag == EXIT_WITH_STATUS).then_some(head.small as i32),
-        },
-        MARKER => Message::Marker {
-            action: *ACTIONS.get(usize::from(head.small as u16))?,
-            domain: (head.small >> 16) as u16,
-            key: parser.number(),
-            time: parser.stamp(),
-            name: std::mem::take(&mut parser.bytes),
-        },
         DOMAIN => Message::Domain {
             domain: head.small as u16,
             name: std::mem::take(&mut parser.bytes),

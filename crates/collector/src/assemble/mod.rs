@@ -1,30 +1,50 @@
 //! Joins the messages of one process into whole events.
 
 mod meeting;
+mod names;
 mod open;
 #[cfg(test)]
 mod tests;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use wavescope_channel::Lane;
 use wavescope_channel::message::{MarkerAction, Message, Receiver, WorkId};
 use wavescope_trace::{
-    Batch, Call, CorrelationId, Event, Mark, Range, Span, Text, ThreadId, Time, Timing,
+    Batch, Call, CorrelationId, Event, Mark, OpenKey, Range, Span, ThreadId, Time, Timing,
 };
 
 use crate::sites::Sites;
 use meeting::Meeting;
+use names::{NameId, Names};
 use open::Open;
 
-/// A program may use ever new names, so the table of them is emptied at this size.
-const MAX_NAMES: usize = 1 << 16;
+/// A range that has been pushed and not popped.
+#[derive(Clone, Copy)]
+struct Pushed {
+    start: Time,
+    /// Set once the file has it in its unfinished form.
+    key: Option<OpenKey>,
+    name: NameId,
+    depth: u32,
+    domain: u16,
+}
+
+impl Pushed {
+    #[inline(always)]
+    fn record(self, names: &mut Names, thread: ThreadId, end: Option<Time>) -> &Range {
+        let range = names.range(self.name);
+        (range.thread, range.depth) = (thread, Some(self.depth));
+        (range.span.start, range.span.end) = (Some(self.start), end);
+        range
+    }
+}
 
 /// What one thread has open, the innermost last.
 #[derive(Default)]
 struct Stacks {
     calls: Vec<Open<Call>>,
-    /// With their domains, each of which nests by itself.
-    ranges: Vec<(u16, Open<Range>)>,
+    /// Each domain nests by itself.
+    ranges: Vec<Pushed>,
 }
 
 pub struct Assembler {
@@ -38,8 +58,7 @@ pub struct Assembler {
     other_stacks: HashMap<ThreadId, Stacks>,
     started: Meeting<u64, Range, Time>,
     work: Meeting<WorkId, Event, (Span, Timing)>,
-    names: HashSet<Text>,
-    domains: HashMap<u16, Text>,
+    names: Names,
     sites: Sites,
 }
 
@@ -85,7 +104,7 @@ impl Receiver for Assembler {
                 time,
                 name,
             } => self.marker(action, domain, key, time, name),
-            Message::Domain { domain, name } => drop(self.domains.insert(domain, name.into())),
+            Message::Domain { domain, name } => self.names.name_domain(domain, name),
             Message::Queued { id, event } => {
                 let event = self.rebase_event(event);
                 if let Some((open, end)) = self.work.begin(id, event) {
@@ -114,8 +133,7 @@ impl Assembler {
             other_stacks: HashMap::default(),
             started: Meeting::default(),
             work: Meeting::default(),
-            names: HashSet::default(),
-            domains: HashMap::default(),
+            names: Names::default(),
             sites: Sites::default(),
         }
     }
@@ -128,15 +146,16 @@ impl Assembler {
 
     /// Puts all that is under way into the batch, so that the file names it if nothing follows.
     pub fn store_open(&mut self) {
-        for stacks in self.other_stacks.values_mut().chain([&mut self.stacks]) {
+        let own = (&self.thread, &mut self.stacks);
+        for (&thread, stacks) in self.other_stacks.iter_mut().chain([own]) {
             stacks
                 .calls
                 .iter_mut()
                 .for_each(|call| call.store(&mut self.batch));
-            stacks
-                .ranges
-                .iter_mut()
-                .for_each(|(_, range)| range.store(&mut self.batch));
+            for range in stacks.ranges.iter_mut().filter(|range| range.key.is_none()) {
+                let record = range.record(&mut self.names, thread, None).clone();
+                range.key = Some(self.batch.open(&record.into()));
+            }
         }
         self.started.store(&mut self.batch);
         self.work.store(&mut self.batch);
@@ -192,95 +211,94 @@ impl Assembler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn marker(&mut self, action: MarkerAction, domain: u16, key: u64, time: Time, name: &[u8]) {
         match action {
             MarkerAction::Push => {
                 self.pop_to(domain, key as u32, None);
-                let range = self.range(domain, Some(key as u32), time, name);
-                self.stacks.ranges.push((domain, Open::new(range)));
+                let name = self.name(domain, name);
+                self.stacks.ranges.push(Pushed {
+                    start: time,
+                    key: None,
+                    name,
+                    depth: key as u32,
+                    domain,
+                });
             }
             MarkerAction::Pop => self.pop_to(domain, key as u32, Some(time)),
-            MarkerAction::Start => {
-                let range = self.range(domain, None, time, name);
-                if let Some((open, end)) = self.started.begin(key, range) {
-                    self.finish_range(open, Some(end));
-                }
-            }
-            MarkerAction::Stop => {
-                if let Some((open, end)) = self.started.end(key, time) {
-                    self.finish_range(open, Some(end));
-                }
-            }
-            MarkerAction::Mark => {
-                let Range {
-                    thread,
-                    name,
-                    domain,
-                    ..
-                } = self.range(domain, None, time, name);
-                self.batch.push_record(&Mark {
+            _ => self.unnested_marker(action, domain, key, time, name),
+        }
+    }
+
+    #[inline(never)]
+    fn unnested_marker(
+        &mut self,
+        action: MarkerAction,
+        domain: u16,
+        key: u64,
+        time: Time,
+        name: &[u8],
+    ) {
+        let met = if action == MarkerAction::Stop {
+            self.started.end(key, time)
+        } else {
+            let id = self.name(domain, name);
+            let Range { name, domain, .. } = self.names.range(id).clone();
+            let thread = self.thread;
+            if action == MarkerAction::Mark {
+                return self.batch.push_record(&Mark {
                     thread,
                     name,
                     time,
                     domain,
                 });
             }
-        }
-    }
-
-    #[inline]
-    fn range(&mut self, domain: u16, depth: Option<u32>, start: Time, name: &[u8]) -> Range {
-        let name = self
-            .names
-            .get(name)
-            .cloned()
-            .unwrap_or_else(|| self.new_name(name));
-        let domain = if domain == 0 {
-            None
-        } else {
-            self.domains.get(&domain).cloned()
+            let range = Range {
+                thread,
+                name,
+                span: Span::open(time),
+                depth: None,
+                domain,
+            };
+            self.started.begin(key, range)
         };
-        Range {
-            thread: self.thread,
-            name,
-            span: Span::open(start),
-            depth,
-            domain: domain.unwrap_or_default(),
+        if let Some((open, end)) = met {
+            let mut range = open.withdraw(&mut self.batch);
+            range.span.end = Some(end);
+            self.batch.push_record(&range);
         }
     }
 
-    #[cold]
-    fn new_name(&mut self, name: &[u8]) -> Text {
-        if self.names.len() == MAX_NAMES {
-            self.names.clear();
+    #[inline(always)]
+    fn name(&mut self, domain: u16, name: &[u8]) -> NameId {
+        if self.names.is_full() {
+            let stacks = self.other_stacks.values_mut().chain([&mut self.stacks]);
+            let open = stacks.flat_map(|stacks| &mut stacks.ranges);
+            self.names.keep_only(open.map(|range| &mut range.name));
         }
-        let name = Text::from(name);
-        self.names.insert(name.clone());
-        name
+        self.names.id(domain, name)
     }
 
     /// Ends the domain's range at `depth`. Deeper ones have lost their pops, and get no end.
-    #[inline]
+    #[inline(always)]
     fn pop_to(&mut self, domain: u16, depth: u32, end: Option<Time>) {
-        while let Some(index) = self
-            .stacks
-            .ranges
-            .iter()
-            .rposition(|(other, _)| *other == domain)
-            && self.stacks.ranges[index].1.record.depth >= Some(depth)
+        let ranges = &mut self.stacks.ranges;
+        while let Some(index) = ranges.iter().rposition(|range| range.domain == domain)
+            && ranges[index].depth >= depth
         {
-            let (_, open) = self.stacks.ranges.remove(index);
-            let end = end.filter(|_| open.record.depth == Some(depth));
-            self.finish_range(open, end);
+            let range = ranges[index];
+            // Nearly always it is the last, and then nothing has to move.
+            match index + 1 == ranges.len() {
+                true => ranges.truncate(index),
+                false => _ = ranges.remove(index),
+            }
+            if let Some(key) = range.key {
+                self.batch.close(key);
+            }
+            let end = end.filter(|_| range.depth == depth);
+            self.batch
+                .push_record(range.record(&mut self.names, self.thread, end));
         }
-    }
-
-    #[inline]
-    fn finish_range(&mut self, open: Open<Range>, end: Option<Time>) {
-        let mut range = open.withdraw(&mut self.batch);
-        range.span.end = end;
-        self.batch.push_record(&range);
     }
 
     fn finish_work(&mut self, open: Open<Event>, (span, timing): (Span, Timing)) {

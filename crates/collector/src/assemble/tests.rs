@@ -153,3 +153,21 @@ fn a_call_that_was_unwound_stays_open_and_its_caller_ends() {
         ]
     );
 }
+
+#[test]
+fn an_open_range_keeps_its_name_while_others_come_and_go() {
+    let names: Vec<_> = (0..70_000).map(|number| number.to_string()).collect();
+    let mut pass = vec![
+        (2, marker(Push, 0, 1, "gone")),
+        (2, marker(Pop, 0, 2, "")),
+        (2, marker(Push, 0, 3, "kept")),
+    ];
+    for name in &names {
+        pass.extend([(1, marker(Push, 0, 4, name)), (1, marker(Pop, 0, 5, ""))]);
+    }
+    pass.push((2, marker(Pop, 0, 6, "")));
+    let mut expected = vec![range(2, "gone", Some(0), 1, Some(2))];
+    expected.extend(names.iter().map(|name| range(1, name, Some(0), 4, Some(5))));
+    expected.push(range(2, "kept", Some(0), 3, Some(6)));
+    assert!(assemble(&[&pass]) == expected);
+}

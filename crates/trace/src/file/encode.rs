@@ -43,18 +43,30 @@ struct Column {
 struct Texts {
     numbers: HashMap<Text, u64>,
     bytes: Vec<u8>,
+    /// The texts numbered last, found by address. Holding them keeps the addresses from being reused.
+    recent: [(Text, u64); 32],
 }
 
 impl Texts {
-    #[inline]
+    #[inline(always)]
     fn number(&mut self, text: &Text) -> u64 {
         if text.is_empty() {
             return 0;
         }
-        self.numbers
-            .get(text)
-            .copied()
-            .unwrap_or_else(|| self.add(text))
+        let address = text.as_bytes().as_ptr();
+        let slot = (address.addr() >> 4 ^ address.addr() >> 9) % self.recent.len();
+        match &self.recent[slot] {
+            (other, number) if other.as_bytes().as_ptr() == address => *number,
+            _ => self.look_up(text, slot),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, text: &Text, slot: usize) -> u64 {
+        let known = self.numbers.get(text).copied();
+        let number = known.unwrap_or_else(|| self.add(text));
+        self.recent[slot] = (text.clone(), number);
+        number
     }
 
     #[cold]
@@ -109,6 +121,7 @@ impl Payload {
         varint::put(bytes, texts.numbers.len() as u64);
         bytes.append(&mut texts.bytes);
         texts.numbers.clear();
+        texts.recent = Default::default();
         for (index, table) in self
             .tables
             .iter_mut()
@@ -144,7 +157,7 @@ pub struct Row<'a> {
 }
 
 impl Row<'_> {
-    #[inline]
+    #[inline(always)]
     fn column(&mut self) -> &mut Column {
         if self.next == self.columns.len() {
             self.add_column();
@@ -158,7 +171,7 @@ impl Row<'_> {
         self.columns.push(Column::default());
     }
 
-    #[inline]
+    #[inline(always)]
     fn cover(&mut self, time: Option<Time>) {
         if let Some(Time(time)) = time {
             let [first, last] = self.shared.times;
@@ -168,32 +181,32 @@ impl Row<'_> {
 }
 
 impl Sink for Row<'_> {
-    #[inline]
+    #[inline(always)]
     fn number(&mut self, value: u64) {
         varint::put(&mut self.column().bytes, value);
     }
 
-    #[inline]
+    #[inline(always)]
     fn serial(&mut self, value: u64) {
         let column = self.column();
         let step = value.wrapping_sub(std::mem::replace(&mut column.previous, value));
         varint::put(&mut column.bytes, zigzag(step as i64));
     }
 
-    #[inline]
+    #[inline(always)]
     fn time(&mut self, time: Option<Time>) {
         self.cover(time);
         self.serial(from_option(time.map(|time| time.0)));
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, start: Option<Time>, end: Option<Time>) {
         self.cover(end);
         let length = end.map(|end| end.0.wrapping_sub(start.unwrap_or_default().0));
         self.number(from_option(length.map(|length| zigzag(length as i64))));
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, text: &Text) {
         let number = self.shared.texts.number(text);
         self.number(number);
