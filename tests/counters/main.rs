@@ -4,6 +4,7 @@ mod command;
 mod devices;
 mod kernels;
 mod passes;
+mod sampling;
 
 use wavescope_testkit::{Build, Run, record};
 

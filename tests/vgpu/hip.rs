@@ -31,6 +31,18 @@ fn device_printf() {
 
 #[test]
 #[ignore = "needs ROCm: run `cargo xtask test`"]
+fn memory_gets_its_address_after_it_is_allocated() {
+    // HIP 5 cannot map memory, and 5.2 has no allocations in graphs.
+    let scenarios = [("graph_memory", (5, 7)), ("mapped_twice", (6, 3))];
+    let known = scenarios
+        .into_iter()
+        .filter(|&(_, since)| stack().version >= since);
+    let names: Vec<_> = known.map(|(name, _)| name).chain(["kernels"]).collect();
+    pass(hip().vgpu_set("gpus=2"), &names);
+}
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
 fn peers() {
     for gpus in ["gpus=2", "gpus=8"] {
         pass(hip().vgpu_set(gpus), &["peers"]);

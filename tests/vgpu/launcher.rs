@@ -9,7 +9,7 @@ fn shell(script: &str) -> Run {
 #[test]
 fn a_shell_sees_the_topology_under_both_names() {
     let script = "ls /sys/class/kfd/kfd/topology/nodes
-                  grep wavescope /sys/devices/virtual/kfd/kfd/topology/nodes/2/properties";
+                  grep wavescope_virtual /sys/devices/virtual/kfd/kfd/topology/nodes/2/properties";
     let output = shell(script).vgpu_set("gpus=2").succeed();
     assert_eq!(output.stdout, "0\n1\n2\nwavescope_virtual 1\n");
 }

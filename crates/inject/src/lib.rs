@@ -15,6 +15,7 @@ fn start() {
     recorder::start();
     tools::start();
     wavescope_rocm::counters::record();
+    wavescope_rocm::sampling::record();
     wavescope_cuda::start();
     wavescope_rocprofiler_sdk::install();
 }

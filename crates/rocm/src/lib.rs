@@ -5,6 +5,7 @@
 //! - `hsa` sees every queue, packet, copy and code object, HIP's included.
 //! - `work` joins the two: it gives each packet and copy its origin, and waits for its times.
 //! - [`counters`] puts packets of its own around kernels, or beside them.
+//! - [`sampling`] has HSA sample where waves are.
 //! - [`observer`] shows the same hooks, with all their detail, to one of AMD's tool interfaces.
 //!
 //! No lock of ours is held while a subscriber runs, or while another lock of ours is taken.
@@ -22,6 +23,7 @@ mod rccl;
 mod roctracer;
 mod roctx;
 mod routes;
+pub mod sampling;
 mod work;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -92,6 +92,8 @@ pub(crate) struct AddressSpace {
     allocations: BTreeMap<Handle, Allocation>,
     /// For each device, by first GPU address.
     tables: Vec<BTreeMap<u64, Mapping>>,
+    /// What every device sees, by first GPU address, and how often each has been mapped there.
+    views: BTreeMap<u64, (Mapping, u32)>,
     /// For each device, the bytes of its memory that are not allocated.
     available: Vec<u64>,
     next_handle: u64,
@@ -103,6 +105,7 @@ impl AddressSpace {
         Self {
             allocations: BTreeMap::new(),
             tables: vec![BTreeMap::new(); nodes.len()],
+            views: BTreeMap::new(),
             available: nodes.iter().map(|node| node.memory_bytes).collect(),
             next_handle: 1,
             next_offset: FIRST_OFFSET,
@@ -161,6 +164,7 @@ impl AddressSpace {
         for device in 0..self.tables.len() {
             self.unmap(handle, device as u32)?;
         }
+        self.views.retain(|_, (view, _)| view.handle != handle);
         let allocation = self
             .allocations
             .remove(&handle)
@@ -178,6 +182,9 @@ impl AddressSpace {
             writable,
             ..
         } = self.get(handle)?;
+        if address == 0 {
+            return Err(Errno(libc::EINVAL));
+        }
         let mapping = Mapping {
             handle,
             host: pages.host,
@@ -202,6 +209,44 @@ impl AddressSpace {
         Ok(addresses)
     }
 
+    /// Shows an allocation, from `offset` on, to every device at `addresses`.
+    pub fn add_view(
+        &mut self,
+        handle: Handle,
+        offset: u64,
+        addresses: Range<u64>,
+        writable: bool,
+    ) -> Result<(), Errno> {
+        let (pages, len) = (&self.get(handle)?.pages, addresses.end - addresses.start);
+        if offset.saturating_add(len) > pages.len {
+            return Err(Errno(libc::EINVAL));
+        }
+        let host = pages.host + offset as usize;
+        let new = Mapping {
+            handle,
+            host,
+            len,
+            writable,
+            is_pinned: false,
+        };
+        let (view, count) = self.views.entry(addresses.start).or_insert((new, 0));
+        if (view.host, view.len) != (host, len) {
+            return Err(Errno(libc::EINVAL));
+        }
+        view.writable |= writable;
+        *count += 1;
+        Ok(())
+    }
+
+    pub fn remove_view(&mut self, address: u64) -> Result<(), Errno> {
+        let (_, count) = self.views.get_mut(&address).ok_or(Errno(libc::ENOENT))?;
+        *count -= 1;
+        if *count == 0 {
+            self.views.remove(&address);
+        }
+        Ok(())
+    }
+
     pub fn available(&self, device: u32) -> u64 {
         self.available[device as usize]
     }
@@ -212,9 +257,11 @@ impl AddressSpace {
         let holds = |&(start, mapping): &(u64, &Mapping)| address.wrapping_sub(start) < mapping.len;
         let nearest = table.range(..=address).next_back();
         let pinned = table.values().filter(|mapping| mapping.is_pinned);
+        let view = self.views.range(..=address).next_back();
         let (start, mapping) = (nearest
             .map(|(&start, mapping)| (start, mapping))
             .into_iter())
+        .chain(view.map(|(&start, (view, _))| (start, view)))
         .chain(pinned.map(|mapping| (mapping.host as u64, mapping)))
         .find(holds)?;
         Some(Span {

@@ -206,6 +206,48 @@ static void graphs() {
   REQUIRE(buffer.read() == ramp(1000, 444));
 }
 
+// With a recent driver, HIP reserves an address for a graph's memory and maps it at each launch.
+static void graph_memory() {
+  hipStream_t stream = new_stream();
+  hipGraph_t graph;
+  hipGraphExec_t executable;
+  int *data, *result;
+  OK(hipHostMalloc(&result, sizeof(int)));
+  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  OK(hipMallocAsync((void**)&data, 1 << 20, stream));
+  OK(hipMemsetAsync(data, 0, sizeof(int), stream));
+  launch_add(data, 1, 7, stream);
+  OK(hipMemcpyAsync(result, data, sizeof(int), hipMemcpyDeviceToHost, stream));
+  OK(hipFreeAsync(data, stream));
+  OK(hipStreamEndCapture(stream, &graph));
+  OK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  OK(hipGraphLaunch(executable, stream));
+  OK(hipStreamSynchronize(stream));
+  REQUIRE(*result == 7);
+}
+
+// The same memory appears twice in a range of addresses, and a kernel adds to it through each.
+static void mapped_twice() {
+  const size_t bytes = 2 << 20, count = bytes / sizeof(int);
+  hipMemAllocationProp kind{};
+  kind.type = hipMemAllocationTypePinned, kind.location = {hipMemLocationTypeDevice, 0};
+  hipMemAccessDesc access{kind.location, hipMemAccessFlagsProtReadWrite};
+  hipMemGenericAllocationHandle_t memory;
+  int *range, result;
+  OK(hipMemCreate(&memory, bytes, &kind, 0));
+  OK(hipMemAddressReserve((void**)&range, 2 * bytes, 0, nullptr, 0));
+  for (int* half : {range, range + count}) {
+    OK(hipMemMap(half, bytes, 0, memory, 0));
+    OK(hipMemSetAccess(half, bytes, &access, 1));
+    launch_add(half, 1, 21);
+  }
+  OK(hipMemcpy(&result, range, sizeof result, hipMemcpyDeviceToHost));
+  REQUIRE(result == 42);
+  for (int* half : {range, range + count}) OK(hipMemUnmap(half, bytes));
+  OK(hipMemRelease(memory));
+  OK(hipMemAddressFree(range, 2 * bytes));
+}
+
 // Each round moves every value one workgroup to the left, so all must be resident at once.
 __global__ void rotate(int* data, int rounds) {
   cooperative_groups::grid_group grid = cooperative_groups::this_grid();
@@ -373,5 +415,5 @@ int main(int argc, char** argv) {
        SCENARIO(two_queues), SCENARIO(kernel_waits_for_host),
        SCENARIO(workgroups_wait_for_each_other), SCENARIO(forks), SCENARIO(bad_address),
        SCENARIO(use_after_free), SCENARIO(peer_without_access), SCENARIO(illegal_instruction),
-       SCENARIO(trap)});
+       SCENARIO(trap), SCENARIO(graph_memory), SCENARIO(mapped_twice)});
 }

@@ -41,13 +41,8 @@ pub unsafe fn free(memory: *mut c_void) {
 
 /// The pool for kernels' arguments is.
 fn is_uncached(pool: u64) -> bool {
-    const GLOBAL_FLAGS: u32 = 1;
     const KERNEL_ARGUMENTS: u32 = 1;
-    // SAFETY: the attribute is 32 bits.
-    runtime::ask(0u32, |flags| unsafe {
-        real::hsa_amd_memory_pool_get_info(pool, GLOBAL_FLAGS, flags)
-    })
-    .is_some_and(|flags| flags & KERNEL_ARGUMENTS != 0)
+    runtime::pool_flags(pool) & KERNEL_ARGUMENTS != 0
 }
 
 /// Such memory, as words. Forget it if HSA has shut down.

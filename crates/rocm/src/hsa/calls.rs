@@ -11,7 +11,7 @@ use super::{code, copies, queues};
 use crate::args::{Args, pointee};
 use crate::functions::{self, GPU_WORK, TracedCall};
 use crate::work::{flights, origin};
-use crate::{counters, devices, hip, hook, memory};
+use crate::{counters, devices, hip, hook, memory, sampling};
 
 /// Why a function is followed, whether or not its calls are recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,12 +179,17 @@ fn shut_down(call: &mut dyn FnMut() -> u64) -> u64 {
         flights::prepare_for_shutdown();
         (pause, counters::stop_sampling(), counters::pause())
     });
+    let was_sampling = hook(sampling::suspend);
     let result = call();
     hook(|| {
         if !runtime::is_running() {
-            super::detach();
-        } else if matches!(pause, Some((_, true, _))) {
+            return super::detach();
+        }
+        if matches!(pause, Some((_, true, _))) {
             counters::queue_created();
+        }
+        if was_sampling == Some(true) {
+            sampling::resume();
         }
     });
     drop(pause);

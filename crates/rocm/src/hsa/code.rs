@@ -1,5 +1,6 @@
 //! Code objects and their kernels, from load to unload.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
@@ -11,10 +12,10 @@ use wavescope_trace::{
 };
 
 use super::loader::{self, LoadedKernel, LoadedObject};
-use crate::devices;
 use crate::observer::{self, KernelDetails, Placement};
 use crate::work::blit::Blit;
 use crate::work::flights;
+use crate::{devices, sampling};
 
 /// What a launch needs to know of its kernel.
 #[derive(Clone, Copy)]
@@ -32,6 +33,9 @@ pub struct KernelAddress(pub u64);
 #[derive(Clone)]
 struct Object {
     id: CodeObjectId,
+    addresses: Range<u64>,
+    /// Its addresses in memory, less those in its file.
+    delta: i64,
     /// Their ids are consecutive.
     kernels: Vec<(KernelAddress, SymbolId)>,
     /// Whether the observer knows of it.
@@ -59,6 +63,33 @@ pub fn name(symbol: SymbolId) -> Option<Text> {
     lock(&CODE).names.get(&symbol).cloned()
 }
 
+/// Where the code objects lay at one moment, in order of address.
+pub struct Map(Vec<(Range<u64>, i64, CodeObjectId)>);
+
+pub fn map() -> Map {
+    let entry = |object: &Object| (object.addresses.clone(), object.delta, object.id);
+    let mut entries: Vec<_> = lock(&CODE)
+        .executables
+        .values()
+        .flatten()
+        .map(entry)
+        .collect();
+    entries.sort_unstable_by_key(|(addresses, ..)| addresses.start);
+    Map(entries)
+}
+
+impl Map {
+    /// The code object that holds an address, and the same place as an address in its file.
+    pub fn locate(&self, address: u64) -> Option<(CodeObjectId, u64)> {
+        let index = self
+            .0
+            .partition_point(|(addresses, ..)| addresses.end <= address);
+        let (addresses, delta, id) = self.0.get(index)?;
+        let in_file = address.wrapping_sub(delta.cast_unsigned());
+        addresses.contains(&address).then_some((*id, in_file))
+    }
+}
+
 /// An executable has been frozen. Announces each code object, and after it its kernels.
 pub fn loaded(executable: u64) {
     let Some(objects) = loader::describe(executable) else {
@@ -73,7 +104,8 @@ pub fn loaded(executable: u64) {
         let id = CodeObjectId(NEXT_OBJECT.fetch_add(1, Relaxed));
         let first_symbol = SymbolId(NEXT_SYMBOL.fetch_add(object.kernels.len() as u32, Relaxed));
         let description = describe(object, id, first_symbol);
-        let symbols = &description.symbols;
+        let (record, symbols) = (&description.record, &description.symbols);
+        sampling::code_loaded(record, description.placement.storage);
         let mut code = lock(&CODE);
         let is_observed = observer::engaged().is_some();
         for symbol in symbols {
@@ -94,12 +126,14 @@ pub fn loaded(executable: u64) {
             .or_default()
             .push(Object {
                 id,
+                addresses: record.address.0..record.address.0 + record.bytes,
+                delta: description.placement.delta,
                 kernels,
                 is_observed,
                 is_announced_gone: false,
             });
         drop(code);
-        emit::definition(description.record.clone());
+        emit::definition(record.clone());
         symbols.iter().cloned().for_each(emit::definition);
         if is_observed {
             description.show_observer();
@@ -199,9 +233,10 @@ fn describe(object: LoadedObject, id: CodeObjectId, first_symbol: SymbolId) -> D
     }
 }
 
-/// An executable is about to be destroyed. Its finished kernels are reported first.
+/// An executable is about to be destroyed. Its finished kernels and its samples are reported first.
 pub fn unloading(executable: u64) {
     flights::collect();
+    sampling::flush();
     let mut code = lock(&CODE);
     let objects = code.executables.remove(&executable).unwrap_or_default();
     for (address, id) in objects.iter().flat_map(|object| &object.kernels) {
@@ -232,6 +267,7 @@ fn announce_unload(object: &Object) {
     if let Some(observer) = observer::engaged() {
         observer.code_unloading(object.id);
     }
+    sampling::code_unloaded(object.id);
     emit::definition(CodeObjectUnload {
         id: object.id,
         time: clock::now(),

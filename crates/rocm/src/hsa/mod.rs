@@ -23,7 +23,7 @@ use wavescope_trace::Runtime;
 pub use calls::{is_followed, role};
 
 use crate::work::flights;
-use crate::{IS_FORKED, counters, devices, entry, hip, memory, roctx, routes};
+use crate::{IS_FORKED, counters, devices, entry, hip, memory, roctx, routes, sampling};
 
 pub const LIBRARY: &str = "libhsa-runtime64";
 
@@ -115,6 +115,7 @@ fn watch_process() {
             if IS_ATTACHED.load(Relaxed) {
                 flights::finish_at_exit();
                 counters::stop_sampling();
+                sampling::suspend();
                 code::announce_all_unloaded();
             }
         });
@@ -132,6 +133,7 @@ fn watch_process() {
 pub fn shutting_down() {
     if IS_ATTACHED.load(Relaxed) {
         flights::prepare_for_shutdown();
+        sampling::suspend();
         detach();
     }
 }
@@ -141,6 +143,7 @@ fn detach() {
     if IS_ATTACHED.swap(false, AcqRel) {
         flights::forget();
         counters::forget();
+        sampling::forget();
         code::announce_all_unloaded();
         code::forget();
         queues::forget();

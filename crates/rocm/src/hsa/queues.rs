@@ -20,7 +20,7 @@ use super::pacing::Pace;
 use super::runtime::{Agent, QueueHandle, SUCCESS, Status, real};
 use crate::work::origin::Origin;
 use crate::work::{flights, streams};
-use crate::{counters, devices, hook, observer};
+use crate::{counters, devices, hook, observer, sampling};
 
 const COOPERATIVE: u32 = 2;
 
@@ -83,6 +83,7 @@ unsafe extern "C" fn create(
         // SAFETY: the program passed this place for the result.
         unsafe { out.write(handle) };
         hook(counters::queue_created);
+        hook(sampling::resume);
         return SUCCESS;
     }
     // SAFETY: the arguments are the program's own.
@@ -135,6 +136,7 @@ unsafe extern "C" fn create_for_tool(
                 None,
             );
             counters::queue_created();
+            sampling::resume();
         });
     }
     status

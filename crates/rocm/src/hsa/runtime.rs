@@ -102,6 +102,15 @@ originals! {
     fn hsa_amd_profiling_async_copy_enable(enable: bool) -> Status;
     fn hsa_amd_profiling_get_dispatch_time(agent: Agent, signal: Signal, times: *mut [u64; 2]) -> Status;
     fn hsa_amd_profiling_get_async_copy_time(signal: Signal, times: *mut [u64; 2]) -> Status;
+    fn hsa_ven_amd_pcs_create(agent: Agent, method: u32, unit: u32, interval: usize, latency: usize, bytes: usize, ready: *const (), data: *const c_void, session: *mut u64) -> Status;
+    fn hsa_ven_amd_pcs_destroy(session: u64) -> Status;
+    fn hsa_ven_amd_pcs_start(session: u64) -> Status;
+    fn hsa_ven_amd_pcs_stop(session: u64) -> Status;
+    fn hsa_ven_amd_pcs_flush(session: u64) -> Status;
+}
+
+pub fn has_pc_sampling() -> bool {
+    saved::hsa_ven_amd_pcs_create.load(Acquire) != 0
 }
 
 /// The value that a `get_info` function writes, given room for it.
@@ -207,6 +216,16 @@ pub fn pool_bytes(pool: u64) -> u64 {
     // SAFETY: the attribute is 64 bits.
     ask(0u64, |value| unsafe {
         real::hsa_amd_memory_pool_get_info(pool, SIZE, value)
+    })
+    .unwrap_or(0)
+}
+
+/// Whether its memory is fine-grained, for kernels' arguments, and so on.
+pub fn pool_flags(pool: u64) -> u32 {
+    const GLOBAL_FLAGS: u32 = 1;
+    // SAFETY: the attribute is 32 bits.
+    ask(0u32, |flags| unsafe {
+        real::hsa_amd_memory_pool_get_info(pool, GLOBAL_FLAGS, flags)
     })
     .unwrap_or(0)
 }

@@ -1,10 +1,10 @@
-//! The render node's calls: just enough for libdrm to open a device and name it.
+//! The render node's calls: just enough for libdrm to open a device, name it, and map memory.
 
 use std::ffi::c_int;
 
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
-use super::{Call, Driver, Errno};
+use super::{Call, Driver, Errno, buffers};
 
 /// # Safety
 /// The argument, and the pointers in it, must be what the kernel's driver would require.
@@ -14,7 +14,12 @@ pub(super) unsafe fn ioctl(number: u8, call: Call) -> Result<(), Errno> {
         match number {
             0x00 => call.with(version),
             0x05 => call.with(client),
+            // Closes a handle, which here is only another name for KFD's.
+            0x09 => Ok(()),
+            0x2e => call.with(buffers::import),
+            0x41 => call.with(buffers::host_offset),
             0x45 => call.with(info),
+            0x48 => call.with(buffers::place),
             _ => Err(Errno(libc::EINVAL)),
         }
     }

@@ -3,7 +3,7 @@
 use std::os::fd::RawFd;
 use std::time::Duration;
 
-use super::{Call, Driver, Errno};
+use super::{Call, Driver, Errno, buffers};
 use crate::device::{APERTURE_BYTES, LDS_APERTURE, PRIVATE_APERTURE};
 use crate::events::{EventId, Kind, Wait};
 use crate::memory::{Allocation, DOORBELL_BYTES, Handle, PAGE, Pages};
@@ -15,7 +15,7 @@ type Outcome = Result<(), Errno>;
 
 const INVALID: Errno = Errno(libc::EINVAL);
 /// The GPU addresses that memory can be given.
-const ADDRESSES: std::ops::Range<u64> = 0x1_0000..1 << 47;
+pub(super) const ADDRESSES: std::ops::Range<u64> = 0x1_0000..1 << 47;
 
 /// # Safety
 /// The argument, and the pointers in it, must be what the kernel's driver would require.
@@ -43,6 +43,7 @@ pub(super) unsafe fn ioctl(number: u8, call: Call) -> Outcome {
             0x19 => call.with(unmap),
             0x21 => call.with(xnack_mode),
             0x23 => call.with(available_memory),
+            0x24 => call.with(buffers::export),
             0x25 => call.with(runtime_enable),
             0x85 => call.with(pc_sampling),
             // These set what is not modelled: the cache policy, the scratch memory's address, the
@@ -191,7 +192,9 @@ fn allocate(driver: &Driver, file: RawFd, args: &mut Allocate) -> Outcome {
     const WRITABLE: u32 = 1 << 31;
     let device = driver.device(args.gpu)?.node.index;
     let size = args.size.checked_next_multiple_of(PAGE).ok_or(INVALID)?;
-    let fits = ADDRESSES.contains(&args.address) && size <= ADDRESSES.end - args.address;
+    // Memory that is given the address zero has none, until `buffers` maps it.
+    let is_allowed = ADDRESSES.contains(&args.address) || args.address == 0;
+    let fits = is_allowed && size <= ADDRESSES.end - args.address;
     if !fits || size == 0 || !args.address.is_multiple_of(PAGE) {
         return Err(INVALID);
     }

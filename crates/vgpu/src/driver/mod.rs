@@ -1,9 +1,11 @@
 //! The driver's state in one process, and the two calls that reach it.
 
+mod buffers;
 mod drm;
 mod kfd;
 
 use std::ffi::{c_int, c_ulong, c_void};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::RwLock;
@@ -232,16 +234,20 @@ fn sparse_file() -> io::Result<(OwnedFd, FileIdentity)> {
     if limit.rlim_cur < FILE_BYTES {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
+    let file = memory_file(FILE_BYTES)?;
+    let identity = identify(file.as_raw_fd()).ok_or_else(io::Error::last_os_error)?;
+    Ok((file.into(), identity))
+}
+
+/// A file of zeros, which takes up no memory until it is written.
+fn memory_file(bytes: u64) -> io::Result<File> {
     // SAFETY: the name is a C string.
     let fd = unsafe { libc::memfd_create(c"wavescope-vgpu".as_ptr(), libc::MFD_CLOEXEC) };
     if fd < 0 {
         return Err(io::Error::last_os_error());
     }
     // SAFETY: the descriptor is new, and nobody else's.
-    let file = unsafe { std::fs::File::from_raw_fd(fd) };
-    file.set_len(FILE_BYTES)?;
-    Ok((
-        file.into(),
-        identify(fd).ok_or_else(io::Error::last_os_error)?,
-    ))
+    let file = unsafe { File::from_raw_fd(fd) };
+    file.set_len(bytes)?;
+    Ok(file)
 }
