@@ -17,7 +17,7 @@ const SPIN: Duration = Duration::from_micros(30);
 const SHORTEST_SLEEP: Duration = Duration::from_micros(20);
 /// The longest sleep while a kernel waits, and while nothing at all happens.
 const WAITING_SLEEP: Duration = Duration::from_micros(200);
-const IDLE_SLEEP: Duration = Duration::from_millis(2);
+const IDLE_SLEEP: Duration = Duration::from_millis(4);
 
 #[derive(Default)]
 pub(crate) struct Scheduler {

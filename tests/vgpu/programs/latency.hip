@@ -40,7 +40,7 @@ static double idle_load() {
 // The floor under `idle_load`: a thread that does nothing but wake as often as an idle device.
 static double bare_timer_load() {
   double start = seconds(CLOCK_PROCESS_CPUTIME_ID);
-  for (int i = 0; i < 1000; i++) usleep(2000);
+  for (int i = 0; i < 500; i++) usleep(4000);
   return (seconds(CLOCK_PROCESS_CPUTIME_ID) - start) / 2 * 100;
 }
 
@@ -55,5 +55,5 @@ int main() {
   std::printf("  empty launch, in a batch of 20,000  %6.2f us\n", launch_cost(9, 20'000));
   std::printf("  empty launch and wait               %6.2f us\n", launch_cost(2001, 1));
   std::printf("  idle                                %6.2f %% of a core\n", idle_load());
-  std::printf("  a bare 2 ms timer, for comparison   %6.2f %% of a core\n", floor);
+  std::printf("  a bare 4 ms timer, for comparison   %6.2f %% of a core\n", floor);
 }
