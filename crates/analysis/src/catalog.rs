@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use wavescope_trace::{Device, DeviceId, Event, ProcessKey, ReadReport, Run, RunEnd, Text};
+use wavescope_trace::{Device, DeviceId, Event, Node, ProcessKey, ReadReport, Run, RunEnd, Text};
 
 use crate::{Error, TracedProcess};
 
@@ -40,6 +40,8 @@ pub struct TraceFile {
     pub run: Option<Run>,
     /// Its last record, unless it was cut short.
     pub end: Option<RunEnd>,
+    /// The machine's CPUs and GPUs, if it has AMD's driver.
+    pub nodes: Vec<Node>,
     /// What could not be read.
     pub report: ReadReport,
     /// What to add to its times to put them on the first file's clock.
@@ -132,6 +134,7 @@ impl Catalog {
     fn take_run_records(&mut self, number: usize) {
         let process = &mut self.processes[number];
         let file = process.file;
+        self.files[file].nodes.append(&mut process.nodes);
         if let Some(end) = process.run_end.take() {
             self.files[file].end = Some(end);
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use wavescope_trace::{
     CodeObject, CodeObjectId, Counter, CounterId, Device, DeviceId, Event, Function, FunctionId,
-    Notice, Process, ProcessEnd, Run, RunEnd, Runtime, Site, SiteId, Span, Stream, StreamId,
+    Node, Notice, Process, ProcessEnd, Run, RunEnd, Runtime, Site, SiteId, Span, Stream, StreamId,
     Subject, Symbol, SymbolId, Text, Time, Timing, Work,
 };
 
@@ -51,6 +51,7 @@ pub struct TracedProcess {
     pub counts: Counts,
     /// The times of its activity, on its own file's clock.
     pub extent: Extent,
+    pub(crate) nodes: Vec<Node>,
     pub(crate) run: Option<Run>,
     pub(crate) run_end: Option<RunEnd>,
 }
@@ -167,6 +168,7 @@ impl TracedProcess {
     fn note_state(&mut self, event: &Event) {
         match event.clone() {
             Event::Run(run) => self.run = Some(run),
+            Event::Node(node) => self.nodes.push(node),
             Event::RunEnd(end) => self.run_end = Some(end),
             Event::Process(record) => self.record = Some(record),
             Event::ProcessEnd(end) => self.end = Some(end),

@@ -47,6 +47,44 @@ pub fn nodes(topology: &Path, root: &Path) -> Vec<Node> {
     dirs.iter().filter_map(|dir| node(dir, root)).collect()
 }
 
+/// Every CPU and GPU in `topology`, as a trace keeps them.
+pub fn describe(topology: &Path, root: &Path) -> Vec<wavescope_trace::Node> {
+    let processors = fs::read_to_string(root.join("proc/cpuinfo")).unwrap_or_default();
+    let of_processor = |name: &str| {
+        let mut pairs = processors.lines().filter_map(|line| line.split_once(':'));
+        let found = pairs.find(|(key, _)| key.trim() == name);
+        found.map_or("", |(_, value)| value.trim())
+    };
+    let describe = |dir: &PathBuf| {
+        let mut properties = line(&dir.join("properties"))?;
+        properties.extend(line(&dir.join("gpu_id")).map(|id| format!("\ngpu_id {id}")));
+        let device = node(dir, root).map(|node| node.device).unwrap_or_else(|| {
+            properties += &format!("\nfamily_id {}", of_processor("cpu family"));
+            Device {
+                name: of_processor("model name").into(),
+                ..Device::default()
+            }
+        });
+        let parts = |sort| {
+            let parts = numbered_dirs(&dir.join(sort)).into_iter();
+            let parts = parts.filter_map(|part| Some(line(&part.join("properties"))? + "\n\n"));
+            parts.collect::<String>().into()
+        };
+        Some(wavescope_trace::Node {
+            id: dir.file_name()?.to_str()?.parse().ok()?,
+            name: line(&dir.join("name")).unwrap_or_default().into(),
+            product: device.name,
+            pci_address: device.pci_address,
+            properties: properties.into(),
+            memory_banks: parts("mem_banks"),
+            caches: parts("caches"),
+            links: parts("io_links"),
+        })
+    };
+    let dirs = numbered_dirs(&topology.join("nodes"));
+    dirs.iter().filter_map(describe).collect()
+}
+
 fn node(dir: &Path, root: &Path) -> Option<Node> {
     let properties = read_properties(dir);
     let get = |name| properties.get(name);

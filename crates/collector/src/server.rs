@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::Pid;
 use wavescope_channel::clock::{self, Pair};
 use wavescope_channel::socket::{self, Listener, Visitor};
-use wavescope_trace::{Batch, Ending, Notice, ProcessKey, Run, RunEnd, Severity};
+use wavescope_trace::{Batch, Ending, Event, ProcessKey, Run, RunEnd, Severity};
 
 use crate::assemble::Assembler;
 use crate::output::Output;
@@ -87,8 +87,8 @@ impl Collector {
     }
 
     /// Adds something that the trace's readers should know.
-    pub fn note(&self, notice: Notice) {
-        self.shared.output.write_event(notice);
+    pub fn note(&self, record: impl Into<Event>) {
+        self.shared.output.write_event(record);
     }
 
     /// Reads what is left and ends the trace. It waits for no process: one that still runs goes

@@ -6,6 +6,7 @@
 //! `model/functions.txt`. This crate knows nothing of events or of who listens to them.
 
 pub mod descriptor;
+mod family;
 mod function;
 #[rustfmt::skip]
 mod generated;
@@ -14,6 +15,7 @@ mod tracer;
 mod values;
 mod wrapper;
 
+pub use family::gpu_family;
 pub use function::{ApiFunction, Kind, Param, Table, find};
 pub use generated::{COUNT, FUNCTIONS};
 pub use table::RawTable;

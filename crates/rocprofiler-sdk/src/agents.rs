@@ -181,7 +181,7 @@ fn describe_gpu(agent: &mut Agent, unique_id: u64) {
     agent.vendor_name = keep("AMD");
     agent.product_name = keep(&product_name(agent).unwrap_or_else(|| name.clone()));
     agent.name = keep(&name);
-    agent.family_id = family(version);
+    agent.family_id = wavescope_rocm_api::gpu_family(version);
     agent.uuid.bytes[..8].copy_from_slice(&unique_id.to_le_bytes());
     // The firmware's version is the low ten bits of these.
     agent.fw_version &= 0x3ff;
@@ -224,23 +224,6 @@ fn product_name(agent: &Agent) -> Option<String> {
             && (revision.is_none() || revision == hex(its_revision));
         matches.then(|| name.trim().into())
     })
-}
-
-/// The graphics driver's `AMDGPU_FAMILY_*` number, or 0.
-fn family(gfx_version: u32) -> u32 {
-    match gfx_version {
-        90002 | 90009 | 90012 => 142,
-        90000..100_000 => 141,
-        100_303 => 144,
-        100_305 => 146,
-        100_306 => 149,
-        100_000..110_000 => 143,
-        110_003 => 148,
-        110_500..120_000 => 150,
-        110_000..120_000 => 145,
-        120_000..120_500 => 152,
-        _ => 0,
-    }
 }
 
 /// HSA picks from all GPUs, and HIP from those that HSA picked. The libraries above HIP follow it.

@@ -71,6 +71,11 @@ impl Durations {
         self.most = self.most.max(other.most);
     }
 
+    /// The sum of the squares of their lengths.
+    pub fn squares(&self) -> u128 {
+        self.squares
+    }
+
     pub fn count(&self) -> u64 {
         self.finished + self.unfinished
     }

@@ -2,13 +2,15 @@
 
 mod destination;
 
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
-use wavescope_analysis::Error;
-use wavescope_formats::perfetto;
+use anyhow::{Result, anyhow};
+use wavescope_analysis::terminal::escape_path;
+use wavescope_analysis::{Error, Source};
+use wavescope_formats::{amd, perfetto};
 
+use crate::error::with_status;
 use crate::traces::{self, Traces};
 use destination::Destination;
 
@@ -23,28 +25,137 @@ pub struct Args {
     format: Format,
 
     /// Where to write
+    ///
+    /// For csv, rocprof and rocprofv2, which have several files, their names begin with this. In
+    /// all formats but perfetto, each process gets files of its own, and `%pid%` stands for its id.
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
 
     /// Overwrite the file if it exists
     #[arg(long)]
     force: bool,
+
+    #[command(flatten)]
+    rows: Rows,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "For all formats but perfetto")]
+struct Rows {
+    /// The form of kernels' names [default: full]
+    #[arg(long, value_enum, value_name = "FORM")]
+    names: Option<Names>,
+
+    /// Call each kernel by the innermost range around its launch
+    #[arg(long)]
+    kernel_rename: bool,
+
+    /// Leave out the statistics by name
+    #[arg(long)]
+    no_stats: bool,
+
+    /// Write text to CSV as it is, even if a spreadsheet would run it as a formula
+    #[arg(long)]
+    verbatim: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Names {
+    Full,
+    Short,
+    Mangled,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     /// A timeline to open at ui.perfetto.dev
     Perfetto,
+    /// Chrome's trace JSON, as PyTorch's Kineto writes it
+    #[value(alias = "kineto")]
+    Chrome,
+    /// rocprofv3's CSV files
+    Csv,
+    /// rocprofv3's JSON file
+    Json,
+    /// rocprofv3's SQLite database
+    Rocpd,
+    /// A Perfetto timeline with rocprofv3's categories and arguments
+    Pftrace,
+    /// An OTF2 archive; needs the system's OTF2 library
+    Otf2,
+    /// rocprof's result files
+    Rocprof,
+    /// rocprofv2's result files
+    Rocprofv2,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut sources = args.traces.open()?;
+    let sources = args.traces.open()?;
+    let format = match args.format {
+        Format::Perfetto => return write_timeline(&args, sources),
+        Format::Chrome => amd::Format::Chrome,
+        Format::Csv => amd::Format::Csv,
+        Format::Json => amd::Format::Json,
+        Format::Rocpd => amd::Format::Rocpd,
+        Format::Pftrace => amd::Format::Pftrace,
+        Format::Otf2 => amd::Format::Otf2,
+        Format::Rocprof => amd::Format::V1,
+        Format::Rocprofv2 => amd::Format::V2,
+    };
+    write_rows(&args, sources, format)
+}
+
+fn write_rows(args: &Args, mut sources: Vec<Box<dyn Source>>, format: amd::Format) -> Result<()> {
+    let is_csv = matches!(format, amd::Format::Csv | amd::Format::V1 | amd::Format::V2);
+    let has_stats = matches!(format, amd::Format::Csv | amd::Format::V1 | amd::Format::Json);
+    let options = amd::Options {
+        stats: has_stats && !args.rows.no_stats,
+        kernel_names: match args.rows.names {
+            None | Some(Names::Full) => amd::KernelNames::Demangled,
+            Some(Names::Short) => amd::KernelNames::Truncated,
+            Some(Names::Mangled) => amd::KernelNames::Mangled,
+        },
+        kernel_rename: args.rows.kernel_rename,
+        timestamps: true,
+        verbatim: args.rows.verbatim,
+        keep_existing: !args.force,
+        whole_name: !is_csv,
+        ..amd::Options::default()
+    };
+    let mut prefix = args.output.clone();
+    if is_csv && (prefix.is_dir() || prefix.as_os_str().as_encoded_bytes().ends_with(b"/")) {
+        prefix.push(sources[0].path().file_stem().unwrap_or_default());
+    } else if is_csv && prefix.extension().is_some_and(|extension| extension == "csv") {
+        prefix.set_extension("");
+    }
+    let written = amd::write(&mut sources, format, &prefix, &options).map_err(|error| match error {
+        Error::Output(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+            with_status(cause.into(), "choose another name with -o, or overwrite it with --force", 1)
+        }
+        Error::Output(cause) => destination::unwritable(&args.output, cause),
+        _ => traces::with_remedy(error),
+    })?;
+    traces::declare(&written.caveats);
+    // Names that the user did not give are worth telling.
+    if written.files != [prefix] && format != amd::Format::Otf2 {
+        traces::print(|output| {
+            let mut files = written.files.iter().map(|file| escape_path(file));
+            files.try_for_each(|file| writeln!(output, "{file}")).map_err(Error::Output)
+        })?;
+    }
+    Ok(())
+}
+
+fn write_timeline(args: &Args, mut sources: Vec<Box<dyn Source>>) -> Result<()> {
+    let Rows { names, kernel_rename, no_stats, verbatim } = args.rows;
+    if names.is_some() || kernel_rename || no_stats || verbatim {
+        let cause = anyhow!("the perfetto format takes no choice of names, statistics or quoting");
+        return Err(with_status(cause, "leave that option out, or add --format pftrace", 2));
+    }
     let inputs = sources.iter().map(|source| source.path());
     let destination = Destination::prepare(&args.output, args.force, inputs)?;
     let mut output = BufWriter::with_capacity(1 << 16, destination.file());
-    let written = match args.format {
-        Format::Perfetto => perfetto::write(&mut sources, &mut output),
-    };
+    let written = perfetto::write(&mut sources, &mut output);
     let flushed =
         written.and_then(|caveats| output.flush().map(|()| caveats).map_err(Error::Output));
     drop(output);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wavescope_analysis::TracedProcess;
-use wavescope_trace::{Device, DeviceId};
+use wavescope_trace::{CounterId, Device, DeviceId, Node, Text};
 
 use super::AgentIndex;
 
@@ -28,6 +28,23 @@ impl Properties {
         self.0.get(name).copied().unwrap_or(0)
     }
 
+    /// A name and a number on each line.
+    fn parse(text: &str) -> Self {
+        let pairs = text.lines().filter_map(|line| line.split_once(' '));
+        Self(
+            pairs
+                .filter_map(|(name, value)| Some((name.into(), value.parse().ok()?)))
+                .collect(),
+        )
+    }
+
+    fn parse_each(text: &Text) -> Vec<Self> {
+        text.to_string_lossy()
+            .split_terminator("\n\n")
+            .map(Self::parse)
+            .collect()
+    }
+
     fn set<const N: usize>(&mut self, pairs: [(&str, u64); N]) {
         (self.0).extend(pairs.map(|(name, value)| (name.into(), value)));
     }
@@ -50,6 +67,9 @@ pub struct Agent {
     pub product: String,
     pub model: String,
     pub properties: Properties,
+    pub memory_banks: Vec<Properties>,
+    pub caches: Vec<Properties>,
+    pub links: Vec<Properties>,
     /// What CSV files call it.
     pub label: String,
 }
@@ -57,6 +77,86 @@ pub struct Agent {
 impl Agent {
     pub fn kind(&self) -> &'static str {
         if self.is_gpu { "GPU" } else { "CPU" }
+    }
+
+    /// Its id in JSON, where 0 means none.
+    pub fn handle(&self) -> u64 {
+        self.index as u64 + 1
+    }
+
+    /// Each agent has its own id for a counter.
+    pub fn counter_handle(&self, counter: CounterId) -> u64 {
+        self.handle() << 32 | u64::from(counter.0)
+    }
+
+    /// The number that the program knows it by.
+    pub fn device_index(&self) -> u32 {
+        let index = self.device.as_ref().and_then(|device| device.index);
+        index.unwrap_or(self.type_index as u32)
+    }
+
+    fn of_node(node: &Node) -> Self {
+        let mut properties = Properties::parse(&node.properties.to_string_lossy());
+        let get = |name| properties.get(name);
+        let per = |total: u64, each| total.checked_div(each).unwrap_or(0);
+        let (is_gpu, version) = (get("simd_count") > 0, get("gfx_target_version"));
+        let units = per(get("simd_count"), get("simd_per_cu"));
+        let engines = per(get("array_count"), get("simd_arrays_per_engine"));
+        let derived = [
+            ("num_xcc", get("num_xcc").max(1)),
+            (
+                "cu_count",
+                if is_gpu {
+                    units
+                } else {
+                    get("cpu_cores_count")
+                },
+            ),
+            ("num_shader_banks", engines),
+            ("cu_per_engine", per(units, engines)),
+            (
+                "max_waves_per_cu",
+                get("simd_per_cu").saturating_mul(get("max_waves_per_simd")),
+            ),
+            // The firmware's version is the low ten bits of these.
+            ("fw_version", get("fw_version") & 0x3ff),
+            ("sdma_fw_version", get("sdma_fw_version") & 0x3ff),
+        ];
+        properties.set(derived);
+        let mut name = node.product.to_string();
+        if is_gpu {
+            name = format!(
+                "gfx{}{}{:x}",
+                version / 10_000,
+                version / 100 % 100,
+                version % 100
+            );
+            // The HSA runtime has the same limits for every GPU.
+            properties.set([
+                ("family_id", wavescope_rocm_api::gpu_family(version as u32).into()),
+                ("workgroup_max_size", 1024),
+                ("workgroup_max_dim_x", 1024),
+                ("workgroup_max_dim_y", 1024),
+                ("workgroup_max_dim_z", 1024),
+                ("grid_max_size", u32::MAX.into()),
+                ("grid_max_dim_x", i32::MAX as u64),
+                ("grid_max_dim_y", u16::MAX.into()),
+                ("grid_max_dim_z", u16::MAX.into()),
+            ]);
+        }
+        Self {
+            node: node.id,
+            is_gpu,
+            name,
+            vendor: if is_gpu { "AMD" } else { "CPU" }.into(),
+            product: node.product.to_string(),
+            model: node.name.to_string(),
+            properties,
+            memory_banks: Properties::parse_each(&node.memory_banks),
+            caches: Properties::parse_each(&node.caches),
+            links: Properties::parse_each(&node.links),
+            ..Self::default()
+        }
     }
 
     fn describe_as(&mut self, device: &Device) {
@@ -78,18 +178,30 @@ impl Agent {
 pub struct Agents(pub Vec<Agent>);
 
 impl Agents {
-    pub fn new(process: &TracedProcess, numbering: AgentIndex) -> Self {
-        let mut all = vec![Agent {
-            vendor: "CPU".into(),
-            ..Agent::default()
-        }];
-        for device in process.devices.values() {
-            let mut agent = Agent {
-                node: all.len() as u32,
+    /// What no node describes, such as an NVIDIA GPU, has only the properties of its [`Device`].
+    pub fn new(nodes: &[Node], process: &TracedProcess, numbering: AgentIndex) -> Self {
+        let mut all: Vec<_> = nodes.iter().map(Agent::of_node).collect();
+        if all.first().is_none_or(|first| first.is_gpu) {
+            let host = Agent {
+                vendor: "CPU".into(),
                 ..Agent::default()
             };
-            agent.describe_as(device);
-            all.push(agent);
+            all = vec![host];
+        }
+        for device in process.devices.values() {
+            // The partitions of one GPU may share its address.
+            let mut free = all.iter().zip(nodes).map(|(agent, node)| {
+                agent.is_gpu && agent.device.is_none() && node.pci_address == device.pci_address
+            });
+            let place = free.position(|is_it| is_it).unwrap_or_else(|| {
+                let node = all.last().map_or(0, |last| last.node.saturating_add(1));
+                all.push(Agent {
+                    node,
+                    ..Agent::default()
+                });
+                all.len() - 1
+            });
+            all[place].describe_as(device);
         }
         let mut counts = [0, 0];
         for (index, agent) in all.iter_mut().enumerate() {
@@ -103,6 +215,11 @@ impl Agents {
             };
         }
         Self(all)
+    }
+
+    /// The GPUs that the process saw.
+    pub fn in_use(&self) -> impl Iterator<Item = &Agent> {
+        self.0.iter().filter(|agent| agent.device.is_some())
     }
 
     pub fn host(&self) -> &Agent {

@@ -166,6 +166,15 @@ impl Group {
         self.names()[0]
     }
 
+    /// What timelines call it.
+    pub fn category(self) -> &'static str {
+        if self == Self::Kernel {
+            "kernel_dispatch"
+        } else {
+            self.stem()
+        }
+    }
+
     /// What the names of its files begin with.
     pub fn stem(self) -> &'static str {
         self.names()[1]

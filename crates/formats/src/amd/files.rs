@@ -2,14 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use tempfile::{Builder, NamedTempFile, TempPath};
+use tempfile::{Builder, NamedTempFile, TempDir, TempPath};
 use wavescope_analysis::terminal::escape_path;
 use wavescope_analysis::{Caveat, Error, Source};
 
@@ -27,6 +27,7 @@ pub struct Files<'a> {
     /// How many processes have had each id. Hosts and containers each have their own.
     pids: RefCell<HashMap<u32, u32>>,
     drafts: RefCell<Vec<(TempPath, PathBuf)>>,
+    folders: RefCell<Vec<TempDir>>,
     has_guarded_formula: Cell<bool>,
 }
 
@@ -40,6 +41,7 @@ impl<'a> Files<'a> {
             prefix: RefCell::default(),
             pids: RefCell::default(),
             drafts: RefCell::default(),
+            folders: RefCell::default(),
             has_guarded_formula: Cell::new(false),
         }
     }
@@ -73,34 +75,60 @@ impl<'a> Files<'a> {
         path.into()
     }
 
-    /// A hidden file in the deepest folder that does not depend on the process.
-    pub fn unnamed(&self) -> io::Result<NamedTempFile> {
+    /// The deepest folder that does not depend on the process.
+    fn draft_folder(&self) -> io::Result<PathBuf> {
         let mut folders = self.pattern.ancestors().skip(1);
         let fixed = folders.find(|folder| find_pid(folder.as_os_str().as_bytes()).is_none());
-        let folder = match self.pattern.as_os_str().as_bytes().ends_with(b"/") {
-            true => self.pattern,
-            false => fixed.unwrap_or(Path::new("")),
-        };
+        let folder = fixed.unwrap_or(Path::new(""));
         let folder = Path::new(".").join(folder);
         fs::create_dir_all(&folder)?;
+        Ok(folder)
+    }
+
+    /// A hidden folder, which lasts until the files have their names.
+    pub fn scratch_folder(&self) -> io::Result<PathBuf> {
+        let folder = TempDir::with_prefix_in(DRAFT_PREFIX, self.draft_folder()?)?;
+        let path = folder.path().to_owned();
+        self.folders.borrow_mut().push(folder);
+        Ok(path)
+    }
+
+    /// A hidden file.
+    pub fn unnamed(&self) -> io::Result<NamedTempFile> {
         let mut builder = Builder::new();
         builder.prefix(DRAFT_PREFIX);
-        (builder.permissions(Permissions::from_mode(0o666))).tempfile_in(folder)
+        (builder.permissions(Permissions::from_mode(0o666))).tempfile_in(self.draft_folder()?)
     }
 
     /// Says what a draft will be called.
     pub fn name(&self, draft: NamedTempFile, ending: &str) -> io::Result<()> {
-        let path = self.path(ending);
+        self.name_as(draft.into_temp_path(), self.path(ending))
+    }
+
+    pub fn name_as(&self, draft: TempPath, path: PathBuf) -> io::Result<()> {
         self.check(&path)?;
-        (self.drafts.borrow_mut()).push((draft.into_temp_path(), path));
+        self.drafts.borrow_mut().push((draft, path));
         Ok(())
     }
 
+    fn create_as(&self, path: PathBuf) -> io::Result<File> {
+        let (file, draft) = self.unnamed()?.into_parts();
+        self.name_as(draft, path).map(|()| file)
+    }
+
+    pub fn create_file(&self, ending: &str) -> io::Result<File> {
+        self.create_as(self.path(ending))
+    }
+
     pub fn create(&self, ending: &str) -> io::Result<Output> {
-        let draft = self.unnamed()?;
-        let file = draft.as_file().try_clone()?;
-        self.name(draft, ending)?;
-        Ok(Output::new(file))
+        self.create_file(ending).map(Output::new)
+    }
+
+    /// A file whose name has the prefix's last part in the middle.
+    pub fn create_between(&self, beginning: &str, ending: &str) -> io::Result<Output> {
+        let (path, mut name) = (self.path(ending), OsString::from(beginning));
+        name.extend(path.file_name());
+        self.create_as(path.with_file_name(name)).map(Output::new)
     }
 
     fn check(&self, path: &Path) -> io::Result<()> {

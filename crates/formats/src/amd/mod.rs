@@ -4,20 +4,27 @@
 //! one process.
 
 mod agents;
+mod chrome;
 mod csv;
 mod domain;
 mod files;
+mod json;
 mod kernel_names;
-#[allow(dead_code, reason = "rows say more than CSV shows")]
+mod kinds;
+mod lanes;
+mod legacy;
+mod otf2;
+mod pftrace;
+mod rocpd;
 mod run;
 mod statistics;
 mod summary;
 mod text;
 
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use wavescope_analysis::{Caveat, Error, Source, TracedProcess};
+use wavescope_analysis::{Caveat, Error, Source};
 
 pub use domain::Domain;
 pub use kernel_names::demangle;
@@ -35,8 +42,22 @@ pub const PID: &str = "%pid%";
 pub enum Format {
     /// rocprofv3's `PREFIX_kernel_trace.csv` and its like.
     Csv,
-    /// `PREFIX_results.pftrace`: one timeline for all processes.
+    /// `PREFIX_results.json`
+    Json,
+    /// `PREFIX_results.db`
+    Rocpd,
+    /// `PREFIX_results.pftrace`
     Pftrace,
+    /// `PREFIX_results.otf2`, with a file of definitions and a folder beside it.
+    Otf2,
+    /// `PREFIX.json`, in Chrome's trace format as PyTorch's Kineto writes it.
+    Chrome,
+    /// `rocprof`'s `PREFIX.csv`. Statistics add `PREFIX.stats.csv` and its like, and `PREFIX.json`.
+    V1,
+    /// For the prefix `DIR/X`, `rocprofv2`'s `DIR/results_X.csv` and its like. GPU work is also
+    /// listed as HIP's activity if [`Domain::HipRuntime`] is chosen, and copies as HSA's if
+    /// [`Domain::HsaCore`] is.
+    V2,
 }
 
 /// The form of kernels' names.
@@ -122,13 +143,9 @@ pub fn write(
     prefix: &Path,
     options: &Options,
 ) -> Result<Written, Error> {
+    check(format)?;
     let files = Files::new(prefix, options, sources);
-    if format == Format::Pftrace {
-        return write_timeline(sources, files, options);
-    }
     let (run, activity) = Run::read(sources, options)?;
-    let mut caveats = run.caveats.clone();
-    caveats.extend(run.left_out());
     let mut statistics = Statistics::default();
     let mut sink: Option<Box<dyn Sink>> = None;
     run.replay(activity, |step| match step {
@@ -149,30 +166,32 @@ pub fn write(
         }
     })?;
     drop(sink);
-    files.commit(caveats)
+    files.commit(run.caveats.to_vec())
 }
 
 fn open<'a>(format: Format, scope: &'a Scope, files: &'a Files) -> io::Result<Box<dyn Sink + 'a>> {
     Ok(match format {
         Format::Csv => Box::new(csv::Csv::new(scope, files)),
-        Format::Pftrace => unreachable!("a timeline is not made of rows"),
+        Format::Json => Box::new(json::Json::new(scope, files)?),
+        Format::Rocpd => Box::new(rocpd::Rocpd::new(scope, files)?),
+        Format::Pftrace => Box::new(pftrace::Pftrace::new(scope, files)?),
+        Format::Otf2 => Box::new(otf2::Otf2::new(scope, files)?),
+        Format::Chrome => Box::new(chrome::Chrome::new(scope, files.create(".json")?)),
+        Format::V1 => Box::new(legacy::v1::V1::new(scope, files)?),
+        Format::V2 => Box::new(legacy::v2::V2::new(scope, files)),
     })
 }
 
-fn write_timeline(
-    sources: &mut [Box<dyn Source>],
-    files: Files,
-    options: &Options,
-) -> Result<Written, Error> {
-    let mut draft = files.unnamed().map_err(Error::Output)?;
-    let mut output = BufWriter::with_capacity(1 << 16, draft.as_file_mut());
-    let catalog = crate::perfetto::write_chosen(sources, &mut output, |process, event| {
-        Domain::of(process, event).is_none_or(|domain| options.wants(domain))
-    })?;
-    output.flush().map_err(Error::Output)?;
-    drop(output);
-    let pid = catalog.processes.iter().find_map(TracedProcess::pid);
-    files.begin_process(pid.unwrap_or(0), 1);
-    (files.name(draft, "_results.pftrace")).map_err(Error::Output)?;
-    files.commit(catalog.caveats())
+/// Fails if this machine cannot write the format, so that a command can say so before a long run.
+pub fn check(format: Format) -> Result<(), Error> {
+    if format != Format::Otf2 || otf2::library::is_present() {
+        return Ok(());
+    }
+    Err(Error::Query {
+        cause: "cannot load version 3 of the OTF2 library".into(),
+        remedy: format!(
+            "install it (on Debian, `apt install otf2-tools`), or set {} to its file",
+            otf2::library::VARIABLE
+        ),
+    })
 }

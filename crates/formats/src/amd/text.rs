@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 
 use super::Files;
 
@@ -31,6 +31,27 @@ impl Output {
     #[inline]
     pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
         self.raw(itoa::Buffer::new().format(number))
+    }
+
+    /// A JSON string.
+    #[inline]
+    pub fn quoted(&mut self, text: &str) -> &mut Self {
+        quote(&mut self.buffer, text);
+        self
+    }
+
+    /// A further field of a JSON object.
+    #[inline(always)]
+    pub fn field(&mut self, key: &str, number: impl itoa::Integer) -> &mut Self {
+        self.raw(",\"").raw(key).raw("\":").number(number)
+    }
+
+    /// Adds all that was written to another.
+    pub fn append(&mut self, mut other: Self) -> io::Result<()> {
+        self.flush()?;
+        other.flush()?;
+        other.file.rewind()?;
+        io::copy(&mut other.file, &mut self.file).map(drop)
     }
 
     pub fn display(&mut self, value: impl Display) -> &mut Self {
@@ -63,7 +84,7 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     /// `columns` are separated by commas.
     pub fn create(files: &'a Files, ending: &str, columns: &str) -> io::Result<Self> {
-        let mut table = Self::without_header(files, ending)?;
+        let mut table = Self::new(files, files.create(ending)?);
         for column in columns.split(',') {
             table.text(column);
         }
@@ -71,9 +92,20 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
-    pub fn without_header(files: &'a Files, ending: &str) -> io::Result<Self> {
-        let output = files.create(ending)?;
-        Ok(Self { output, files })
+    pub fn new(files: &'a Files, output: Output) -> Self {
+        Self { output, files }
+    }
+
+    /// Text that is quoted only if it has to be.
+    pub fn plain(&mut self, text: &str) -> &mut Self {
+        match text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-[]".contains(&byte))
+            && !text.starts_with('-')
+        {
+            true => self.bare(text),
+            false => self.text(text),
+        }
     }
 
     #[inline]
@@ -137,4 +169,11 @@ pub fn scientific(value: f64, decimals: usize) -> String {
         Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
         _ => text,
     }
+}
+
+/// Appends a JSON string.
+#[inline]
+pub fn quote(bytes: &mut Vec<u8>, text: &str) {
+    // Writing to memory cannot fail.
+    let _ = serde_json::to_writer(bytes, text);
 }

@@ -4,7 +4,7 @@ mod lanes;
 mod order;
 mod slices;
 mod timeline;
-mod wire;
+pub(crate) mod wire;
 
 use std::io::{self, Write};
 
@@ -26,21 +26,9 @@ pub fn write(
     sources: &mut [Box<dyn Source>],
     output: &mut impl Write,
 ) -> Result<Vec<Caveat>, Error> {
-    Ok(write_chosen(sources, output, |_, _| true)?.caveats())
-}
-
-/// Writes the activity that `is_chosen` picks.
-pub(crate) fn write_chosen(
-    sources: &mut [Box<dyn Source>],
-    output: &mut impl Write,
-    is_chosen: impl Fn(&TracedProcess, &Event) -> bool,
-) -> Result<Catalog, Error> {
     let mut order = Order::new();
     let mut launched = HashSet::default();
     let catalog = Catalog::read(sources, |process, event| {
-        if !is_chosen(process, event) {
-            return Ok(());
-        }
         if let Event::Kernel(Kernel {
             symbol: Some(id), ..
         }) = event
@@ -92,11 +80,11 @@ pub(crate) fn write_chosen(
     if let Some(last) = current {
         last.finish(&mut encoder).map_err(Error::Output)?;
     }
-    Ok(catalog)
+    Ok(caveats)
 }
 
 /// Each caveat is a slice as long as the run, so that it shows at any zoom.
-fn write_caveats(
+pub(crate) fn write_caveats(
     encoder: &mut Encoder<impl Write>,
     caveats: &[Caveat],
     [start, end]: [u64; 2],

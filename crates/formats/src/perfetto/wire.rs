@@ -255,6 +255,10 @@ impl<W: Write> Encoder<W> {
         self.send_event(event::COUNTER, track, time)
     }
 
+    pub fn into_output(self) -> W {
+        self.output
+    }
+
     fn describe(&mut self, slice: &Slice<'_>) -> io::Result<()> {
         if self.interner.bytes > MOST_INTERNED_BYTES {
             self.forget_strings()?;

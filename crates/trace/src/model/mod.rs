@@ -93,6 +93,7 @@ events! {
     15 Counter,
     16 CodeImage,
     17 Site,
+    18 Node,
     62 ProcessEnd,
     63 RunEnd,
     64 Call,

@@ -158,6 +158,26 @@ records! {
         pub memory_bytes_per_second: u64,
     }
 
+    /// A CPU or GPU of the machine, as AMD's driver describes it. Concerns the whole run.
+    pub struct Node {
+        /// The driver's number for it.
+        pub id: u32,
+        /// The driver's name for its chip.
+        pub name: Text,
+        /// The product name.
+        pub product: Text,
+        /// That of its [`Device`]s; empty for a CPU.
+        pub pci_address: Text,
+        /// A name and a number on each line.
+        pub properties: Text,
+        /// The properties of each bank, each followed by an empty line.
+        pub memory_banks: Text,
+        /// Likewise for its caches.
+        pub caches: Text,
+        /// Likewise for its links to other nodes.
+        pub links: Text,
+    }
+
     /// A sequence of GPU work. In a program that has no streams, each queue is one.
     pub struct Stream {
         /// What other records refer to it by.

@@ -5,10 +5,12 @@ mod replay;
 mod row;
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::io;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use wavescope_analysis::names::{FILL, Name, UNKNOWN_FUNCTION, UNKNOWN_KERNEL};
 use wavescope_analysis::{Catalog, Caveat, Error, Source, TraceFile, TracedProcess};
 use wavescope_trace::{CodeObjectId, Event, Role, SiteId, StreamId, Symbol, SymbolId, Text};
@@ -24,9 +26,7 @@ use super::{KernelNames, Options, demangle};
 pub struct Run<'a> {
     scopes: Vec<Scope<'a>>,
     /// What is missing from the trace, or doubtful in it.
-    pub caveats: Vec<Caveat>,
-    unfinished: u64,
-    device_readings: u64,
+    pub caveats: Arc<Vec<Caveat>>,
 }
 
 /// What a replay shows: each process's rows, between a `Begin` and an `End`.
@@ -46,6 +46,7 @@ pub struct Scope<'a> {
     /// About how many rows each group has.
     pub counts: [u64; Group::COUNT],
     pub names: Arc<Names>,
+    pub caveats: Arc<Vec<Caveat>>,
     catalog: Arc<Catalog>,
     number: usize,
     functions: HashMap<u32, Function>,
@@ -64,6 +65,18 @@ pub struct KernelSymbol {
     pub forms: Name,
     /// The form that was asked for.
     pub name: NameId,
+}
+
+impl KernelSymbol {
+    pub fn blank() -> Self {
+        Self {
+            id: 0,
+            symbol: Symbol::default(),
+            code_object: 0,
+            forms: Name::plain(String::new()),
+            name: NameId(0),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -109,7 +122,8 @@ impl<'a> Run<'a> {
             }
             Ok(())
         })?;
-        let (caveats, unfinished) = (catalog.caveats(), count_unfinished(&catalog));
+        let mut caveats = catalog.caveats();
+        caveats.extend(left_out(count_unfinished(&catalog), device_readings));
         censuses.resize(catalog.processes.len(), Census::default());
 
         let is_active = |number: &usize| censuses[*number].counts.iter().any(|&count| count > 0);
@@ -137,37 +151,16 @@ impl<'a> Run<'a> {
             )
         };
         let mut scopes: Vec<_> = chosen.into_iter().map(scope).collect();
-        let names = Arc::new(names);
-        (scopes.iter_mut()).for_each(|scope| scope.names = Arc::clone(&names));
-        let run = Self {
-            scopes,
-            caveats,
-            unfinished,
-            device_readings,
-        };
-        Ok((run, activity))
+        let (names, caveats) = (Arc::new(names), Arc::new(caveats));
+        for scope in &mut scopes {
+            (scope.names, scope.caveats) = (Arc::clone(&names), Arc::clone(&caveats));
+        }
+        Ok((Self { scopes, caveats }, activity))
     }
 
     /// How many processes get files.
     pub fn process_count(&self) -> usize {
         self.scopes.len()
-    }
-
-    /// What the trace holds and rows cannot.
-    pub fn left_out(&self) -> Option<Caveat> {
-        let counts = [
-            (self.unfinished, "records that never finished"),
-            (self.device_readings, "readings of a whole device"),
-        ];
-        let parts = counts.iter().filter(|(count, _)| *count > 0);
-        let parts: Vec<_> = parts
-            .map(|(count, what)| format!("{what} ({count})"))
-            .collect();
-        let message = format!(
-            "this format has no place for {}; `wavescope sql` shows them",
-            parts.join(" or ")
-        );
-        (!parts.is_empty()).then(|| Caveat::warning("left-out", message))
     }
 
     pub fn replay<'run>(
@@ -197,6 +190,23 @@ impl<'a> Run<'a> {
         let mut rest = current.map(|_| Step::End).into_iter().chain(idle);
         rest.try_for_each(visit).map_err(Error::Output)
     }
+}
+
+/// What the trace holds and rows cannot.
+fn left_out(unfinished: u64, device_readings: u64) -> Option<Caveat> {
+    let counts = [
+        (unfinished, "records that never finished"),
+        (device_readings, "readings of a whole device"),
+    ];
+    let parts = counts.iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = parts
+        .map(|(count, what)| format!("{what} ({count})"))
+        .collect();
+    let message = format!(
+        "this format has no place for {}; `wavescope sql` shows them",
+        parts.join(" or ")
+    );
+    (!parts.is_empty()).then(|| Caveat::warning("left-out", message))
 }
 
 fn count_unfinished(catalog: &Catalog) -> u64 {
@@ -307,10 +317,15 @@ impl<'a> Scope<'a> {
         Self {
             options,
             pid: process.pid().unwrap_or(0),
-            agents: Agents::new(process, options.agent_index),
+            agents: Agents::new(
+                &catalog.file_of(process).nodes,
+                process,
+                options.agent_index,
+            ),
             kernels: kernels.collect(),
             counts: census.counts,
             names: Arc::default(),
+            caveats: Arc::default(),
             catalog: Arc::clone(catalog),
             number,
             functions,
@@ -343,5 +358,36 @@ impl<'a> Scope<'a> {
             format!("{}+{:#x}", site.function, site.offset),
             line.unwrap_or_default(),
         ]
+    }
+
+    /// The place of a code object among the process's, counted from 1.
+    pub fn code_object_id(&self, id: CodeObjectId) -> Option<usize> {
+        let mut ids = self.process().code_objects.keys();
+        ids.position(|&other| other == id).map(|place| place + 1)
+    }
+
+    /// A number for the machine.
+    pub fn node_id(&self) -> u32 {
+        FixedState::default().hash_one(self.file().host()) as u32
+    }
+
+    /// The words of its command.
+    pub fn command(&self) -> Vec<String> {
+        let own = self.process().record.as_ref().map(|record| &record.command);
+        let command = own.or(self.file().run.as_ref().map(|run| &run.command));
+        let command = command.map(Text::to_string).unwrap_or_default();
+        command.split_terminator('\0').map(String::from).collect()
+    }
+
+    /// Its first and last moment.
+    pub fn span(&self) -> [u64; 2] {
+        let (process, mut extent) = (self.process(), self.process().extent);
+        let start = process.record.as_ref().map(|record| record.time);
+        let end = process.end.as_ref().map(|end| end.time);
+        start
+            .into_iter()
+            .chain(end)
+            .for_each(|time| extent.cover(time));
+        extent.bounds().unwrap_or_default().map(|time| time.0)
     }
 }

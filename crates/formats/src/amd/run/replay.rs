@@ -23,6 +23,7 @@ struct Open {
     end: u64,
     correlation: u64,
     name: NameId,
+    allocates: bool,
 }
 
 pub struct Replay<'a> {
@@ -155,6 +156,13 @@ impl<'a> Replay<'a> {
                 end: entry.end,
                 correlation,
                 name,
+                allocates: matches!(
+                    detail,
+                    Detail::Call {
+                        role: Role::Allocate,
+                        ..
+                    }
+                ),
             });
         }
         Row {
@@ -294,16 +302,7 @@ impl<'a> Replay<'a> {
         'a: 'row,
     {
         let (thread, time) = (memory.thread.0, memory.time.0);
-        let is_its_call = |open: &&Open| {
-            let function = self
-                .scope
-                .functions
-                .values()
-                .find(|function| function.name == open.name);
-            open.level == level::CALL
-                && open.end != NEVER
-                && function.is_some_and(|function| function.role == Role::Allocate)
-        };
+        let is_its_call = |open: &&Open| open.allocates && open.end != NEVER;
         let innermost = self.open_at(thread, time).next();
         let [start, end] =
             (innermost.filter(is_its_call)).map_or([time; 2], |call| [call.start, call.end]);
