@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use wavescope_counters::Hardware;
 use wavescope_trace::Device;
+use wavescope_vgpu::Machine;
 
 /// The driver's description of the machine, relative to the root directory.
 pub const TOPOLOGY: &str = "sys/devices/virtual/kfd/kfd/topology";
@@ -47,8 +48,10 @@ pub fn nodes(topology: &Path, root: &Path) -> Vec<Node> {
     dirs.iter().filter_map(|dir| node(dir, root)).collect()
 }
 
-/// Every CPU and GPU in `topology`, as a trace keeps them.
-pub fn describe(topology: &Path, root: &Path) -> Vec<wavescope_trace::Node> {
+/// Every CPU and GPU of the virtual `machine`, or else of the real one, as a trace keeps them.
+pub fn describe(machine: Option<&Machine>) -> impl Iterator<Item = wavescope_trace::Node> {
+    let root = Path::new("/");
+    let topology = machine.map_or(root.join(TOPOLOGY), |machine| machine.topology_dir().into());
     let processors = fs::read_to_string(root.join("proc/cpuinfo")).unwrap_or_default();
     let of_processor = |name: &str| {
         let mut pairs = processors.lines().filter_map(|line| line.split_once(':'));
@@ -82,7 +85,7 @@ pub fn describe(topology: &Path, root: &Path) -> Vec<wavescope_trace::Node> {
         })
     };
     let dirs = numbered_dirs(&topology.join("nodes"));
-    dirs.iter().filter_map(describe).collect()
+    Vec::from_iter(dirs.iter().filter_map(describe)).into_iter()
 }
 
 fn node(dir: &Path, root: &Path) -> Option<Node> {

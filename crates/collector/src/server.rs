@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::Pid;
 use wavescope_channel::clock::{self, Pair};
 use wavescope_channel::socket::{self, Listener, Visitor};
-use wavescope_trace::{Batch, Ending, Event, ProcessKey, Run, RunEnd, Severity};
+use wavescope_trace::{Batch, Ending, Event, Notice, ProcessKey, Run, RunEnd, Severity};
 
 use crate::assemble::Assembler;
 use crate::output::Output;

@@ -16,7 +16,7 @@ const COMPLAINTS: &str = "SELECT name, value FROM stats WHERE value > 0 AND seve
 #[derive(Debug)]
 pub struct Perfetto {
     path: PathBuf,
-    _owner: TempDir,
+    _owner: Option<TempDir>,
 }
 
 impl Trace {
@@ -30,11 +30,19 @@ impl Trace {
             .args(["--format", "perfetto", "-o"])
             .arg(&path)
             .succeed();
-        Perfetto { path, _owner: dir }
+        Perfetto {
+            path,
+            _owner: Some(dir),
+        }
     }
 }
 
 impl Perfetto {
+    /// A file that is already there.
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, _owner: None }
+    }
+
     /// Where the file is.
     pub fn path(&self) -> &Path {
         &self.path

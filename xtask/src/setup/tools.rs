@@ -14,6 +14,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("cmake", "cmake"),
     ("make", "make"),
     ("node", "nodejs"),
+    ("otf2-print", "otf2-tools"),
     ("pkg-config", "pkgconf"),
 ];
 

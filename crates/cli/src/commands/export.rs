@@ -107,7 +107,10 @@ pub fn run(args: Args) -> Result<()> {
 
 fn write_rows(args: &Args, mut sources: Vec<Box<dyn Source>>, format: amd::Format) -> Result<()> {
     let is_csv = matches!(format, amd::Format::Csv | amd::Format::V1 | amd::Format::V2);
-    let has_stats = matches!(format, amd::Format::Csv | amd::Format::V1 | amd::Format::Json);
+    let has_stats = matches!(
+        format,
+        amd::Format::Csv | amd::Format::V1 | amd::Format::Json
+    );
     let options = amd::Options {
         stats: has_stats && !args.rows.no_stats,
         kernel_names: match args.rows.names {
@@ -125,32 +128,50 @@ fn write_rows(args: &Args, mut sources: Vec<Box<dyn Source>>, format: amd::Forma
     let mut prefix = args.output.clone();
     if is_csv && (prefix.is_dir() || prefix.as_os_str().as_encoded_bytes().ends_with(b"/")) {
         prefix.push(sources[0].path().file_stem().unwrap_or_default());
-    } else if is_csv && prefix.extension().is_some_and(|extension| extension == "csv") {
+    } else if is_csv
+        && prefix
+            .extension()
+            .is_some_and(|extension| extension == "csv")
+    {
         prefix.set_extension("");
     }
-    let written = amd::write(&mut sources, format, &prefix, &options).map_err(|error| match error {
-        Error::Output(cause) if cause.kind() == ErrorKind::AlreadyExists => {
-            with_status(cause.into(), "choose another name with -o, or overwrite it with --force", 1)
-        }
-        Error::Output(cause) => destination::unwritable(&args.output, cause),
-        _ => traces::with_remedy(error),
-    })?;
+    let written =
+        amd::write(&mut sources, format, &prefix, &options).map_err(|error| match error {
+            Error::Output(cause) if cause.kind() == ErrorKind::AlreadyExists => with_status(
+                cause.into(),
+                "choose another name with -o, or overwrite it with --force",
+                1,
+            ),
+            Error::Output(cause) => destination::unwritable(&args.output, cause),
+            _ => traces::with_remedy(error),
+        })?;
     traces::declare(&written.caveats);
     // Names that the user did not give are worth telling.
     if written.files != [prefix] && format != amd::Format::Otf2 {
         traces::print(|output| {
             let mut files = written.files.iter().map(|file| escape_path(file));
-            files.try_for_each(|file| writeln!(output, "{file}")).map_err(Error::Output)
+            files
+                .try_for_each(|file| writeln!(output, "{file}"))
+                .map_err(Error::Output)
         })?;
     }
     Ok(())
 }
 
 fn write_timeline(args: &Args, mut sources: Vec<Box<dyn Source>>) -> Result<()> {
-    let Rows { names, kernel_rename, no_stats, verbatim } = args.rows;
+    let Rows {
+        names,
+        kernel_rename,
+        no_stats,
+        verbatim,
+    } = args.rows;
     if names.is_some() || kernel_rename || no_stats || verbatim {
         let cause = anyhow!("the perfetto format takes no choice of names, statistics or quoting");
-        return Err(with_status(cause, "leave that option out, or add --format pftrace", 2));
+        return Err(with_status(
+            cause,
+            "leave that option out, or add --format pftrace",
+            2,
+        ));
     }
     let inputs = sources.iter().map(|source| source.path());
     let destination = Destination::prepare(&args.output, args.force, inputs)?;

@@ -140,6 +140,7 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     args.timing.inject(&mut launch);
     let child = launch.spawn().inspect_err(|_| output.discard())?;
+    crate::kfd::describe(machine.as_ref()).for_each(|node| collector.note(node));
     let exit = child.wait()?;
 
     if let Err(cause) = collector.finish(exit.0.code(), exit.0.signal()) {

@@ -133,7 +133,10 @@ impl Agent {
             );
             // The HSA runtime has the same limits for every GPU.
             properties.set([
-                ("family_id", wavescope_rocm_api::gpu_family(version as u32).into()),
+                (
+                    "family_id",
+                    wavescope_rocm_api::gpu_family(version as u32).into(),
+                ),
                 ("workgroup_max_size", 1024),
                 ("workgroup_max_dim_x", 1024),
                 ("workgroup_max_dim_y", 1024),

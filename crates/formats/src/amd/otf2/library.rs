@@ -6,7 +6,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::LazyLock;
 
 /// Names the library's file, if it is not on the loader's path.
@@ -226,7 +226,7 @@ impl Archive {
         // SAFETY: it returns null or a static C string.
         let cause = unsafe {
             let cause = (self.library.explain)(status);
-            (cause != null()).then(|| CStr::from_ptr(cause).to_string_lossy())
+            (!cause.is_null()).then(|| CStr::from_ptr(cause).to_string_lossy())
         };
         Err(io::Error::other(format!(
             "OTF2: {}",

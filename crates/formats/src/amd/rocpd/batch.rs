@@ -1,6 +1,6 @@
 //! Inserting rows many at a time, which is several times faster than one by one.
 
-use rusqlite::types::{ToSql, ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, Result, params_from_iter};
 
 const ROWS: usize = 64;
@@ -15,14 +15,15 @@ pub enum Cell {
 
 impl ToSql for Cell {
     #[inline]
-    fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(match self {
+    fn to_sql(&self, to: Assign) -> Result<()> {
+        let value = match self {
             Self::Null => ValueRef::Null,
             Self::Number(number) => ValueRef::Integer(number.cast_signed()),
             Self::Real(number) => ValueRef::Real(*number),
             Self::Word(text) => ValueRef::Text(text.as_bytes()),
             Self::Text(text) => ValueRef::Text(text.as_bytes()),
-        }))
+        };
+        value.to_sql(to)
     }
 }
 
