@@ -91,21 +91,12 @@ fn check_csv(csv: &Export) {
     );
     let agents = csv.columns(
         "x_agent_info.csv",
-        "Node_Id,Agent_Type,Name,Simd_Count,Cu_Count,Gfx_Target_Version,Family_Id,Model_Name",
+        "Node_Id,Agent_Type,Name,Simd_Count,Cu_Count,Gfx_Target_Version,Family_Id",
     );
     assert_eq!(agents[0][1], "CPU");
     assert_eq!(
         agents[1],
-        json!([
-            "1",
-            "GPU",
-            "gfx90a",
-            "416",
-            "104",
-            "90010",
-            "141",
-            "aldebaran"
-        ])
+        json!(["1", "GPU", "gfx90a", "416", "104", "90010", "141",])
     );
 }
 

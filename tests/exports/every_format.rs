@@ -122,7 +122,7 @@ fn f34_ranges_keep_their_lengths_and_nesting() {
     assert_eq!(in_database, parents);
     let timeline = Export::new(&recording, "pftrace", &[]);
     let [in_timeline] = Perfetto::at(timeline.path("x")).queries([
-        "SELECT DISTINCT s.name, p.name FROM slice s LEFT JOIN slice p ON p.id = s.parent_id
+        "SELECT DISTINCT s.name, p.name AS parent FROM slice s LEFT JOIN slice p ON p.id = s.parent_id
          WHERE s.category = 'marker_api' AND s.dur > 0 ORDER BY 1",
     ]);
     assert_eq!(in_timeline, parents);
