@@ -11,7 +11,7 @@ mod devices;
 mod doctor;
 mod export;
 mod install;
-mod record;
+pub mod record;
 mod sql;
 mod summary;
 mod vgpu;

@@ -19,7 +19,7 @@ pub struct FileArgs {
     pub files: Vec<PathBuf>,
 }
 
-/// All GPUs of one architecture.
+/// A GPU, which may stand for all of its architecture.
 pub struct Model {
     /// Their counters.
     pub catalogue: Catalogue,
@@ -34,8 +34,16 @@ impl Model {
     }
 }
 
-/// The models of the virtual `machine`, or else of the real one. It is an error if there is none.
+/// One of [`gpus`] for each architecture.
 pub fn models(machine: Option<&Machine>, files: &[PathBuf]) -> Result<Vec<Model>> {
+    let mut gpus = gpus(machine, files)?;
+    gpus.sort_by(|a, b| a.catalogue.architecture().cmp(b.catalogue.architecture()));
+    gpus.dedup_by(|a, b| a.catalogue.architecture() == b.catalogue.architecture());
+    Ok(gpus)
+}
+
+/// The GPUs of the virtual `machine`, or else of the real one. It is an error if there is none.
+pub fn gpus(machine: Option<&Machine>, files: &[PathBuf]) -> Result<Vec<Model>> {
     let root = Path::new("/");
     let topology = machine.map_or(root.join(kfd::TOPOLOGY), |m| m.topology_dir().into());
     let amd = kfd::nodes(&topology, root).into_iter();
@@ -45,8 +53,6 @@ pub fn models(machine: Option<&Machine>, files: &[PathBuf]) -> Result<Vec<Model>
         let nvidia = driver.iter().flat_map(Driver::devices);
         gpus.extend(nvidia.map(|device| (device, Hardware::default())));
     }
-    gpus.sort_by(|(a, _), (b, _)| a.architecture.cmp(&b.architecture));
-    gpus.dedup_by(|(a, _), (b, _)| a.architecture == b.architecture);
     if gpus.is_empty() {
         return Err(anyhow!("no GPU was found"))
             .context("there are no counters")

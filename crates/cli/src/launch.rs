@@ -20,6 +20,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitId, WaitIdOptions, getpgid, getpgrp, waitid};
 
 pub(crate) use diagnosis::find_program;
+pub use signals::stop_requests;
 use signals::{Inbox, SignalSet};
 use witness::Witness;
 pub(crate) use witness::serve_if_witness;
@@ -104,13 +105,19 @@ impl Launch {
     }
 }
 
-/// Replaces this process with its own command line, as it was started but for one variable.
+/// Replaces this process with its own command line, as it was started but for these variables.
 /// Returns only if that fails.
-pub fn restart(name: &str, value: &OsStr) -> io::Error {
+pub fn restart(changes: &[(&str, Option<OsString>)]) -> io::Error {
     let mut arguments = env::args_os();
     let mut command = Command::new(env::current_exe().unwrap_or("/proc/self/exe".into()));
     command.arg0(arguments.next().unwrap_or_default());
-    command.args(arguments).env(name, value);
+    command.args(arguments);
+    for (name, value) in changes {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
     // SAFETY: the function makes only calls that are safe just before `exec`.
     unsafe { command.pre_exec(inherited::restore) }.exec()
 }
@@ -140,11 +147,6 @@ impl Child {
         // This fails if the program has been reaped, and then its status is remembered.
         let _ = retry_on_intr(|| waitid(WaitId::Pid(self.pid), unreaped));
         self.lock().wait().map(Exit)
-    }
-
-    /// How many times this process has been asked to stop, by Ctrl-C for example.
-    pub fn stop_requests(&self) -> u32 {
-        signals::stop_requests()
     }
 
     fn lock(&self) -> MutexGuard<'_, process::Child> {

@@ -64,7 +64,7 @@ impl Payload {
             let path = prefix.join(path);
             match content {
                 Content::File(bytes) => write_file(&path, bytes, mode)?,
-                Content::Link(target) => replace(&path, |new| symlink(target, new))?,
+                Content::Link(target) => write_link(&path, target)?,
             }
         }
         write_file(&prefix.join(DIGEST_FILE), self.digest.as_bytes(), 0o644)
@@ -82,6 +82,11 @@ pub(crate) fn write_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()>
             .open(new)?;
         file.write_all(bytes)
     })
+}
+
+/// The same for a symbolic link.
+pub(crate) fn write_link(path: &Path, target: &str) -> io::Result<()> {
+    replace(path, |new| symlink(target, new))
 }
 
 fn replace(path: &Path, create: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! What an AMD GPU's entry in the driver's topology says about its counters.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use crate::{Catalogue, Error, Event, Metric};
 
@@ -18,7 +18,7 @@ pub(crate) fn is_constant(name: &str) -> bool {
 
 /// A `properties` file of the topology: lines of a name and a number.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Hardware(HashMap<String, u64>);
+pub struct Hardware(BTreeMap<String, u64>);
 
 impl Hardware {
     /// Lines of another form are passed over.
@@ -33,6 +33,11 @@ impl Hardware {
     /// A property, or zero if the driver does not state it.
     pub fn get(&self, name: &str) -> u64 {
         self.0.get(name).copied().unwrap_or(0)
+    }
+
+    /// All of them, by name.
+    pub fn properties(&self) -> impl Iterator<Item = (&String, &u64)> {
+        self.0.iter()
     }
 
     /// The value of a name in a formula.

@@ -13,6 +13,8 @@ const FILES: &str = "WAVESCOPE_COUNTER_FILES";
 const KERNELS: &str = "WAVESCOPE_COUNTED_KERNELS";
 const SKIP_KERNELS: &str = "WAVESCOPE_UNCOUNTED_KERNELS";
 const LAUNCHES: &str = "WAVESCOPE_COUNTED_LAUNCHES";
+const DISPATCHES: &str = "WAVESCOPE_COUNTED_DISPATCHES";
+const GPUS: &str = "WAVESCOPE_COUNTED_GPUS";
 const PC_SAMPLING: &str = "WAVESCOPE_PC_SAMPLING";
 
 /// What to collect in one pass. Sets have been expanded, and the names checked.
@@ -32,6 +34,10 @@ pub struct Request {
     pub skip_kernels: Option<String>,
     /// Only these launches of each kernel are counted.
     pub launches: Option<Launches>,
+    /// Only these of a process's launches are counted, whatever their kernels.
+    pub dispatches: Option<Launches>,
+    /// Unless it is empty, only launches on these of HSA's GPUs are counted.
+    pub gpus: Vec<u32>,
     /// Whether to sample where waves are.
     pub pc_sampling: bool,
 }
@@ -43,7 +49,7 @@ impl Request {
     }
 
     /// The variables that say it. One that is `None` must not be inherited.
-    pub fn environment(&self) -> [(&'static str, Option<OsString>); 8] {
+    pub fn environment(&self) -> [(&'static str, Option<OsString>); 10] {
         let text = |text: String| (!text.is_empty()).then(|| text.into());
         let files: Vec<_> = self.files.iter().map(|path| path.as_os_str()).collect();
         let interval = (!self.per_device.is_empty()).then_some(self.interval.as_nanos());
@@ -59,6 +65,16 @@ impl Request {
             (KERNELS, self.kernels.clone().and_then(text)),
             (SKIP_KERNELS, self.skip_kernels.clone().and_then(text)),
             (LAUNCHES, launches.and_then(text)),
+            (
+                DISPATCHES,
+                self.dispatches
+                    .as_ref()
+                    .and_then(|list| text(list.to_string())),
+            ),
+            (
+                GPUS,
+                text(Vec::from_iter(self.gpus.iter().map(u32::to_string)).join(" ")),
+            ),
             (PC_SAMPLING, self.pc_sampling.then(|| "1".into())),
         ]
     }
@@ -67,7 +83,7 @@ impl Request {
     pub fn from_environment() -> Self {
         use std::os::unix::ffi::OsStrExt;
         let text = |name| std::env::var(name).ok().filter(|text| !text.is_empty());
-        let words = |name| {
+        let words = |name| -> Vec<String> {
             let list = text(name).unwrap_or_default();
             list.split_whitespace().map(String::from).collect()
         };
@@ -86,6 +102,8 @@ impl Request {
             kernels: text(KERNELS),
             skip_kernels: text(SKIP_KERNELS),
             launches: text(LAUNCHES).and_then(|list| list.parse().ok()),
+            dispatches: text(DISPATCHES).and_then(|list| list.parse().ok()),
+            gpus: words(GPUS).iter().flat_map(|gpu| gpu.parse()).collect(),
             pc_sampling: text(PC_SAMPLING).is_some(),
         }
     }

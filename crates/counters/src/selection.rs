@@ -59,6 +59,8 @@ pub struct Selector {
     include: Option<Regex>,
     exclude: Option<Regex>,
     launches: Option<Launches>,
+    dispatches: Option<Launches>,
+    dispatched: u64,
     /// For each kernel, how often it has been launched; `None` if its name rules it out.
     seen: HashMap<Vec<u8>, Option<u64>>,
 }
@@ -77,12 +79,15 @@ impl Selector {
             include: request.kernels.as_ref().map(compile).transpose()?,
             exclude: request.skip_kernels.as_ref().map(compile).transpose()?,
             launches: request.launches.clone(),
+            dispatches: request.dispatches.clone(),
+            dispatched: 0,
             seen: HashMap::new(),
         })
     }
 
     /// Notes a launch of this kernel, and says whether to count it.
     pub fn admit(&mut self, mangled: &[u8]) -> bool {
+        self.dispatched += 1;
         if !self.seen.contains_key(mangled) {
             let count = self.is_named(mangled).then_some(0);
             self.seen.insert(mangled.into(), count);
@@ -92,6 +97,7 @@ impl Selector {
         };
         *count += 1;
         self.launches.as_ref().is_none_or(|l| l.contains(*count))
+            && (self.dispatches.as_ref()).is_none_or(|list| list.contains(self.dispatched))
     }
 
     /// A pattern may match anywhere in the demangled name.

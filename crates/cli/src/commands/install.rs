@@ -6,8 +6,9 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::amd::PROGRAMS;
 use crate::error::{Remedy, printable};
-use crate::payload::{Payload, write_file};
+use crate::payload::{Payload, write_file, write_link};
 
 /// Lay out the program, libraries, headers and CMake and pkg-config files under a prefix
 ///
@@ -35,6 +36,10 @@ pub fn run(args: Args) -> Result<()> {
     payload
         .unpack(&prefix)
         .and_then(|()| write_file(&prefix.join("bin/wavescope"), &executable, 0o755))
+        .and_then(|()| {
+            let link = |name| write_link(&prefix.join("bin").join(name), "wavescope");
+            PROGRAMS.into_iter().try_for_each(link)
+        })
         .with_context(|| format!("cannot install into {}", prefix.display()))
         .remedy("choose a directory that you can write to, such as --prefix ~/.local")?;
 
@@ -54,7 +59,9 @@ fn check_unoccupied(payload: &Payload, prefix: &Path) -> Result<()> {
     if prefix.join("lib/libwavescope.so").exists() {
         return Ok(());
     }
-    let mut paths = payload.entries.iter().map(|(path, _)| prefix.join(path));
+    let programs = PROGRAMS.map(|name| prefix.join("bin").join(name));
+    let files = payload.entries.iter().map(|(path, _)| prefix.join(path));
+    let mut paths = files.chain(programs);
     match paths.find(|path| path.symlink_metadata().is_ok()) {
         Some(path) => anyhow::bail!("{} exists and is not Wavescope's", path.display()),
         None => Ok(()),

@@ -21,12 +21,13 @@ use wavescope_probe::Topics;
 use wavescope_trace::{Notice, Run, Severity};
 
 use crate::error::{self, Remedy};
-use crate::launch::{Exit, Launch, ProgramArgs};
+use crate::launch::{self, Exit, Launch, ProgramArgs};
 use crate::libraries::Libraries;
 use crate::traces;
 use crate::virtual_gpu::{self, VirtualGpuArgs};
 use output::Output;
 use passes::Pass;
+pub use passes::VARIABLE as NEXT_PASS;
 
 /// Run a program, and record what it does on its GPUs
 ///
@@ -59,6 +60,10 @@ pub struct Args {
     #[arg(long)]
     kokkos: bool,
 
+    /// Preload this library into the program, and not into Wavescope; may be repeated
+    #[arg(long, value_name = "LIBRARY")]
+    preload: Vec<PathBuf>,
+
     /// Print no summary at the end; warnings are still printed
     #[arg(short, long)]
     quiet: bool,
@@ -76,7 +81,25 @@ pub struct Args {
     counters: counters::Args,
 }
 
+impl Args {
+    /// Finds what is wrong with the program and the counters, without running anything.
+    pub fn check(&self) -> Result<()> {
+        Launch::new(&self.program)?;
+        let machine = self.virtual_gpu.machine()?;
+        self.counters.passes(machine.as_ref()).map(drop)
+    }
+}
+
 pub fn run(args: Args) -> Result<Exit> {
+    let (exit, trace) = record(&args)?;
+    if trace.is_file() {
+        report(&trace, args.quiet);
+    }
+    Ok(exit)
+}
+
+/// Runs the program, as often as its counters need. Gives how it ended, and the trace.
+pub fn record(args: &Args) -> Result<(Exit, PathBuf)> {
     let mut launch = Launch::new(&args.program)?;
     let mut topics = args
         .trace
@@ -120,6 +143,9 @@ pub fn run(args: Args) -> Result<Exit> {
         virtual_gpu::attach(&mut launch, machine, &libraries);
     }
     environment::inject(&mut launch, &libraries, &collector, topics);
+    for library in args.preload.iter().rev() {
+        launch.preload(library);
+    }
     if args.kokkos {
         launch.env("KOKKOS_TOOLS_LIBS", libraries.kokkos());
     }
@@ -130,7 +156,7 @@ pub fn run(args: Args) -> Result<Exit> {
             None => launch.unset(name),
         };
     }
-    launch.unset(passes::VARIABLE);
+    launch.unset(NEXT_PASS).unset(crate::amd::VARIABLE);
     if args.timing.is_partial() {
         collector.note(Notice {
             severity: Severity::Note,
@@ -162,7 +188,7 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     if !pass.is_last() {
         drop(machine);
-        let cause = match exit.0.success() && child.stop_requests() == 0 {
+        let cause = match exit.0.success() && launch::stop_requests() == 0 {
             true => pass.start_next(trace).to_string(),
             false => "the program failed or was stopped".into(),
         };
@@ -171,10 +197,7 @@ pub fn run(args: Args) -> Result<Exit> {
             pass.number
         ));
     }
-    if trace.is_file() {
-        report(trace, args.quiet);
-    }
-    Ok(exit)
+    Ok((exit, trace.into()))
 }
 
 /// Says what the trace holds and what it lacks. Nothing here may change how we exit.

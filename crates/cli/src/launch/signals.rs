@@ -94,6 +94,7 @@ extern "C" fn on_signal(signal: c_int) {
     }
 }
 
+/// How many times this process has been asked to stop, by Ctrl-C for example.
 pub fn stop_requests() -> u32 {
     STOP_REQUESTS.load(SeqCst)
 }

@@ -7,6 +7,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+pub use xml::attributes;
+
 use crate::{Definition, Error, Source};
 
 /// The largest file that is read. AMD's own is under 1 MiB.

@@ -98,6 +98,33 @@ impl Sections {
     }
 }
 
+/// Each attribute of a file in this notation: its line, `TAG.NAME`, and its value.
+pub fn attributes(text: &str, path: &Path) -> Result<Vec<(usize, String, String)>, Error> {
+    let (mut found, mut line) = (Vec::new(), 1);
+    let (mut counted, mut rest) = (0, skip_comments(text));
+    while !rest.is_empty() {
+        let start = text.len() - rest.len();
+        line += text[std::mem::replace(&mut counted, start)..start]
+            .matches('\n')
+            .count();
+        let here = |problem| wrong(path, Some(line), problem);
+        let stray = || "this is outside any tag; start a comment with #".to_owned();
+        let inside = rest.strip_prefix('<').ok_or_else(stray).map_err(here)?;
+        let (tag, after) = Tag::parse(inside.trim_start_matches('/')).map_err(here)?;
+        let attributes = tag.attributes.into_iter();
+        found.extend(attributes.map(|(key, value)| (line, format!("{}.{key}", tag.name), value)));
+        rest = skip_comments(after);
+    }
+    Ok(found)
+}
+
+fn skip_comments(mut text: &str) -> &str {
+    while text.trim_start().starts_with('#') {
+        text = text.trim_start().split_once('\n').unwrap_or_default().1;
+    }
+    text.trim_start()
+}
+
 struct Tag {
     name: String,
     attributes: Vec<(String, String)>,
@@ -112,7 +139,7 @@ impl Tag {
             attributes: Vec::new(),
         };
         loop {
-            rest = rest.trim_start();
+            rest = skip_comments(rest);
             if let Some(after) = rest.strip_prefix('>').or(rest.strip_prefix("/>")) {
                 return Ok((tag, after));
             }

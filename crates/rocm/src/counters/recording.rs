@@ -113,6 +113,10 @@ impl DispatchClient for PerKernel {
             let plan = Arc::new(Plan::new(node, self.names));
             Arc::clone(lock(&self.plans).entry(node).or_insert(plan))
         });
+        let gpus = &REQUEST.get()?.gpus;
+        if !gpus.is_empty() && !gpus.contains(&plan.device?.0) {
+            return None;
+        }
         let key = Some(KernelKey(NEXT_KEY.fetch_add(1, Relaxed)));
         let reading = Reading {
             kernel: key,

@@ -38,6 +38,12 @@ pub struct Args {
     #[arg(long, value_name = "LIST", requires = "counters")]
     pub launches: Option<Launches>,
 
+    /// For AMD's older commands: launches by their number among all kernels, and GPUs by HSA's.
+    #[arg(long, hide = true)]
+    count_dispatches: Option<Launches>,
+    #[arg(long, hide = true, value_delimiter = ',')]
+    count_gpus: Vec<u32>,
+
     /// Run only this pass. Pass 1 writes the trace, and each later one adds its counters to it
     #[arg(long, value_name = "N", requires = "counters", value_parser = clap::value_parser!(u16).range(1..))]
     pub pass: Option<u16>,
@@ -68,6 +74,8 @@ impl Args {
             kernels: self.kernels.clone(),
             skip_kernels: self.skip_kernels.clone(),
             launches: self.launches.clone(),
+            dispatches: self.count_dispatches.clone(),
+            gpus: self.count_gpus.clone(),
             pc_sampling: self.pc_sampling,
             ..Request::default()
         };

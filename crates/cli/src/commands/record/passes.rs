@@ -81,7 +81,7 @@ impl Pass {
         let _ = seek(std::io::stdin(), SeekFrom::Start(self.input_offset));
         let mut state = OsString::from(format!("{}:{}:", self.number + 1, self.input_offset));
         state.push(trace);
-        launch::restart(VARIABLE, &state)
+        launch::restart(&[(VARIABLE, Some(state))])
     }
 }
 
