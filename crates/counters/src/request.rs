@@ -15,6 +15,7 @@ const SKIP_KERNELS: &str = "WAVESCOPE_UNCOUNTED_KERNELS";
 const LAUNCHES: &str = "WAVESCOPE_COUNTED_LAUNCHES";
 const DISPATCHES: &str = "WAVESCOPE_COUNTED_DISPATCHES";
 const GPUS: &str = "WAVESCOPE_COUNTED_GPUS";
+const SAMPLE_INTERVAL: &str = "WAVESCOPE_PC_SAMPLING_US";
 const PC_SAMPLING: &str = "WAVESCOPE_PC_SAMPLING";
 
 /// What to collect in one pass. Sets have been expanded, and the names checked.
@@ -40,6 +41,8 @@ pub struct Request {
     pub gpus: Vec<u32>,
     /// Whether to sample where waves are.
     pub pc_sampling: bool,
+    /// Microseconds between an AMD GPU's samples, if they are not to be the usual.
+    pub sample_interval: Option<u64>,
 }
 
 impl Request {
@@ -49,7 +52,7 @@ impl Request {
     }
 
     /// The variables that say it. One that is `None` must not be inherited.
-    pub fn environment(&self) -> [(&'static str, Option<OsString>); 10] {
+    pub fn environment(&self) -> [(&'static str, Option<OsString>); 11] {
         let text = |text: String| (!text.is_empty()).then(|| text.into());
         let files: Vec<_> = self.files.iter().map(|path| path.as_os_str()).collect();
         let interval = (!self.per_device.is_empty()).then_some(self.interval.as_nanos());
@@ -74,6 +77,10 @@ impl Request {
             (
                 GPUS,
                 text(Vec::from_iter(self.gpus.iter().map(u32::to_string)).join(" ")),
+            ),
+            (
+                SAMPLE_INTERVAL,
+                self.sample_interval.map(|us| us.to_string().into()),
             ),
             (PC_SAMPLING, self.pc_sampling.then(|| "1".into())),
         ]
@@ -104,6 +111,7 @@ impl Request {
             launches: text(LAUNCHES).and_then(|list| list.parse().ok()),
             dispatches: text(DISPATCHES).and_then(|list| list.parse().ok()),
             gpus: words(GPUS).iter().flat_map(|gpu| gpu.parse()).collect(),
+            sample_interval: text(SAMPLE_INTERVAL).and_then(|us| us.parse().ok()),
             pc_sampling: text(PC_SAMPLING).is_some(),
         }
     }

@@ -181,7 +181,7 @@ fn record_options(run: &Run) -> Result<Vec<String>> {
     settings.choices("--pc-sampling-unit", &[("time", ())])?;
     settings.choices("--pc-sampling-method", &[("host_trap", ())])?;
     let interval = settings.one("--pc-sampling-interval");
-    options.extend(interval.map(|interval| format!("--interval={interval}us")));
+    options.extend(interval.map(|interval| format!("--pc-sampling-interval={interval}")));
 
     let units = [
         ("hour", "h"),

@@ -38,7 +38,7 @@ pub const FLAGS: &[Flag] = &[
     flag("--pc-sampling-beta-enabled", Truth, "Sample which instructions waves are at"),
     flag("--pc-sampling-unit", One, "time"),
     flag("--pc-sampling-method", One, "host_trap"),
-    flag("--pc-sampling-interval", One, "Microseconds between samples"),
+    flag("--pc-sampling-interval", One, "Microseconds between samples, or the nearest that the GPU offers"),
 
     flag("--stats", Truth, "Add files of statistics"),
     flag("-S --summary", Truth, "Print one table of all that was traced"),

@@ -54,7 +54,8 @@ fn sample(node: u32) -> Result<(), Error> {
     } else {
         INTERVAL
     };
-    let interval = usual.min(*allowed.end()).max(*allowed.start());
+    let wanted = Request::from_environment().sample_interval.unwrap_or(usual);
+    let interval = wanted.min(*allowed.end()).max(*allowed.start());
     let sampler = Sampler::new(
         node,
         Settings {

@@ -60,6 +60,10 @@ pub struct Args {
     #[arg(long)]
     pub pc_sampling: bool,
 
+    /// For rocprofv3: microseconds between samples.
+    #[arg(long, hide = true, requires = "pc_sampling")]
+    pc_sampling_interval: Option<u64>,
+
     #[command(flatten)]
     pub files: FileArgs,
 }
@@ -77,6 +81,7 @@ impl Args {
             dispatches: self.count_dispatches.clone(),
             gpus: self.count_gpus.clone(),
             pc_sampling: self.pc_sampling,
+            sample_interval: self.pc_sampling_interval,
             ..Request::default()
         };
         Selector::new(&request)?;
