@@ -43,7 +43,10 @@ fn files(dir: &Path) -> Vec<String> {
 /// Some columns of each row of a CSV file that has no comma inside a field.
 fn columns(file: PathBuf, names: &[&str]) -> Vec<String> {
     let text = fs::read_to_string(&file).unwrap().replace('"', "");
-    let mut rows = text.lines().map(|line| Vec::from_iter(line.split(',')));
+    let mut rows = text
+        .lines()
+        .filter(|line| !line.is_empty())
+        .map(|line| Vec::from_iter(line.split(',')));
     let header = rows.next().unwrap();
     let place = |name: &&str| header.iter().position(|other| other == name).expect(name);
     let places: Vec<_> = names.iter().map(place).collect();

@@ -58,7 +58,7 @@ fn f40_what_cannot_be_counted_is_refused_before_launch() {
 #[test]
 fn f14_without_amds_library_tracing_works_and_counters_name_it() {
     let command = || record("echo").env("WAVESCOPE_AQLPROFILE", "/removed/library.so");
-    assert_eq!(command().succeed().stdout, "\n");
+    assert_eq!(command().trace().output.stdout, "\n");
     let output = command().option("--counters=waves").exit_with(1);
     output.assert_stderr_has("libhsa-amd-aqlprofile64.so, which is not at /removed/library.so");
     assert_eq!(output.stdout, "");

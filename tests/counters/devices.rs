@@ -1,6 +1,7 @@
 //! Counters for whole GPUs.
 
 use serde_json::json;
+use wavescope_testkit::Recording;
 
 use crate::{WARNINGS, work_on};
 
@@ -13,25 +14,20 @@ fn f41_counters_move_only_on_the_gpu_that_has_work() {
         "--interval",
         "2ms",
     ];
-    let command = work_on("gfx90a", "on_second_gpu").vgpu_set("gpus=2");
-    let recording = command.options(options).trace();
-    // Older runtimes add a kernel of their own.
-    let own = "SELECT ifnull(sum(blocks_x * threads_x), 0) FROM kernels WHERE internal";
-    let threads = 4 * 25 * 64 + recording.int(own);
-    assert_eq!(
-        recording.table(
-            "SELECT device, name, CAST(iif(name = 'SQ_INSTS', sum(value) >= 100, sum(value)) AS INT)
-             FROM counters WHERE kernel IS NULL GROUP BY 1, 2"
-        ),
-        json!([
-            [0, "SQ_INSTS", 0],
-            [0, "SQ_ITEMS", 0],
-            [0, "SQ_WAVES", 0],
-            [1, "SQ_INSTS", 1],
-            [1, "SQ_ITEMS", threads],
-            [1, "SQ_WAVES", threads / 64],
-        ])
-    );
+    let run = |launches| {
+        let command = work_on("gfx90a", "on_second_gpu").vgpu_set("gpus=2");
+        command.env("LAUNCHES", launches).options(options).trace()
+    };
+    let (baseline, recording) = (run("1"), run("5"));
+    let totals = |recording: &Recording| -> Vec<i64> {
+        recording.column(
+            "SELECT CAST(sum(value) AS INT) FROM counters WHERE kernel IS NULL GROUP BY device, name",
+        )
+    };
+    assert_eq!(totals(&recording)[..3], [0; 3]);
+    // The runtime's own kernels count too, and are the same in both runs.
+    let added = (totals(&recording).into_iter().zip(totals(&baseline))).map(|(a, b)| a - b);
+    assert_eq!(Vec::from_iter(added), [0, 0, 0, 100, 6400, 100]);
     // Each sample is whole, and starts where the one before it ended.
     assert_eq!(
         recording.table(

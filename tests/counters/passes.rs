@@ -13,7 +13,9 @@ const TWO_PASSES: &str = "fp32_ops,fp64_ops,SQ_WAVES,SQ_INSTS,SQ_ITEMS";
 /// Each line of `script` lists the kernels of one run.
 fn scripted(dir: &Path, script: &str) -> Run {
     std::fs::write(dir.join("script"), script).unwrap();
-    work("scripted", TWO_PASSES).env("SCRIPT", dir.join("script"))
+    work("scripted", TWO_PASSES)
+        .current_dir(dir)
+        .env("SCRIPT", dir.join("script"))
 }
 
 #[test]

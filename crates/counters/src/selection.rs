@@ -107,7 +107,8 @@ impl Selector {
         }
         let demangled = || {
             let parsing = ParseOptions::default().recursion_limit(256);
-            let symbol = Symbol::new_with_options(mangled, &parsing).ok()?;
+            let stem = mangled.split(|&byte| byte == b'.').next()?;
+            let symbol = Symbol::new_with_options(stem, &parsing).ok()?;
             let printing = DemangleOptions::default().recursion_limit(256);
             symbol.demangle_with_options(&printing).ok()
         };

@@ -45,7 +45,7 @@ static void vanish() {
 
 static void on_second_gpu() {
   OK(hipSetDevice(1));
-  for (int i = 0; i < 4; i++) {
+  for (int i = 0; i < std::atoi(std::getenv("LAUNCHES")); i++) {
     tiny<0><<<25, 64>>>();
     OK(hipDeviceSynchronize());
     usleep(10000);

@@ -102,7 +102,10 @@ impl Name {
             return None;
         }
         let parsing = ParseOptions::default().recursion_limit(RECURSION_LIMIT);
-        let symbol = Symbol::new_with_options(mangled, &parsing).ok()?;
+        let parse = |name| Symbol::new_with_options(name, &parsing).ok();
+        // With `-fgpu-rdc`, clang puts `.intern.` and a hash after the name of a static kernel.
+        let stem = mangled.split(|&byte| byte == b'.').next()?;
+        let symbol = parse(mangled).or_else(|| parse(stem))?;
         let print = |options: DemangleOptions| {
             let mut text = Bounded(String::new());
             let options = options.recursion_limit(RECURSION_LIMIT);
@@ -169,6 +172,7 @@ mod tests {
             ]
         );
         assert_eq!(forms("_ZN12_GLOBAL__N_14stepEv")[2], "step");
+        assert_eq!(forms("_ZL4stepv.intern.243649ff9134c54")[2], "step");
     }
 
     #[test]
