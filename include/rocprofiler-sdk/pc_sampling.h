@@ -6,8 +6,6 @@
 extern "C" {
 #endif
 
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_configure_pc_sampling_service(rocprofiler_context_id_t context_id, rocprofiler_agent_id_t agent_id, rocprofiler_pc_sampling_method_t method, rocprofiler_pc_sampling_unit_t unit, uint64_t interval, rocprofiler_buffer_id_t buffer_id, int flags);
 typedef enum rocprofiler_pc_sampling_configuration_flags_t {
     ROCPROFILER_PC_SAMPLING_CONFIGURATION_FLAGS_NONE = 0,
@@ -23,8 +21,6 @@ typedef struct rocprofiler_pc_sampling_configuration_t {
     uint64_t flags;
 } rocprofiler_pc_sampling_configuration_t;
 typedef rocprofiler_status_t (*rocprofiler_available_pc_sampling_configurations_cb_t)(const rocprofiler_pc_sampling_configuration_t *configs, size_t num_config, void *user_data);
-
-/** Not implemented. */
 __attribute__((visibility("default"))) rocprofiler_status_t rocprofiler_query_pc_sampling_agent_configurations(rocprofiler_agent_id_t agent_id, rocprofiler_available_pc_sampling_configurations_cb_t cb, void *user_data);
 typedef struct rocprofiler_pc_sampling_hw_id_v0_t {
     uint64_t chiplet : 6;

@@ -10,6 +10,7 @@ mod life_cycle;
 mod log;
 mod other_copies;
 mod rust_tools;
+mod sampling;
 
 use std::path::{Path, PathBuf};
 

@@ -212,6 +212,11 @@ impl Buffer {
         }
     }
 
+    /// For records that were lost on their way here.
+    pub fn count_as_dropped(&self, count: u64) {
+        lock(&self.state).dropped += count;
+    }
+
     /// Takes one step towards having room. `None` if the `count` records are to be dropped.
     #[cold]
     fn make_room(&'static self, mut state: Guard<'static>, count: usize) -> Option<Guard<'static>> {

@@ -13,7 +13,7 @@ use crate::counters::{device, dispatch};
 use crate::external::ExternalIds;
 use crate::kinds::{DISPATCH, Domain, Operations};
 use crate::tools::ToolId;
-use crate::{foreign, hooks};
+use crate::{foreign, hooks, sampling};
 
 /// Each sort of handle has a range of its own, so that one is never taken for another.
 const FIRST_HANDLE: u64 = 0x1000;
@@ -38,10 +38,11 @@ pub struct Context {
     buffers: [OnceLock<(Filter, &'static Buffer)>; BUFFER_KINDS],
 }
 
-/// The one way in which a context uses the GPUs' counting hardware.
+/// The one way in which a context uses the GPUs' profiling hardware.
 pub enum Counting {
     Dispatch(dispatch::Service),
     Device(device::Service),
+    Sampling(sampling::Service),
 }
 
 impl Context {
@@ -92,6 +93,7 @@ impl Context {
         }
         ACTIVE.fetch_or(self.bit, AcqRel);
         hooks::refresh();
+        self.sampling().inspect(|service| service.set_running(true));
         let started = self
             .device_counting()
             .map_or(Ok(()), |service| service.start(self));
@@ -105,6 +107,8 @@ impl Context {
         let was_active = ACTIVE.fetch_and(!self.bit, AcqRel) & self.bit != 0;
         hooks::refresh();
         self.device_counting().inspect(|service| service.stop());
+        self.sampling()
+            .inspect(|service| service.set_running(false));
         if was_active || !self.is_alive() {
             Ok(())
         } else {
@@ -139,11 +143,31 @@ impl Context {
 
     /// It then follows kernels, for their ids.
     pub fn add_dispatch_counting(&self, service: dispatch::Service) -> Result {
-        if self.device_counting().is_some() {
-            return Err(Status::ERROR_AGENT_DISPATCH_CONFLICT);
+        match self.counting.get() {
+            Some(Counting::Device(_)) => return Err(Status::ERROR_AGENT_DISPATCH_CONFLICT),
+            Some(Counting::Sampling(_)) => return Err(Status::ERROR_CONTEXT_CONFLICT),
+            _ => {}
         }
         let users = &CALLBACK_USERS[DISPATCH.callback.0 as usize];
         self.add(&self.counting, Counting::Dispatch(service), users)
+    }
+
+    /// Its sampling service, which may be new. It then follows kernels too.
+    pub fn add_sampling(&self) -> Result<&sampling::Service> {
+        let users = &CALLBACK_USERS[DISPATCH.callback.0 as usize];
+        _ = self.add(
+            &self.counting,
+            Counting::Sampling(sampling::Service::default()),
+            users,
+        );
+        self.sampling().ok_or(Status::ERROR_CONTEXT_CONFLICT)
+    }
+
+    pub fn sampling(&self) -> Option<&sampling::Service> {
+        match self.counting.get()? {
+            Counting::Sampling(service) => Some(service),
+            _ => None,
+        }
     }
 
     pub fn dispatch_counting(&self) -> Option<&dispatch::Service> {
@@ -201,7 +225,11 @@ impl Context {
         self.buffer(domain.buffer, operation).is_some()
             || self.callback(domain.callback, operation).is_some()
             || self.buffer(domain.extended, operation).is_some()
-            || std::ptr::eq(domain, &DISPATCH) && self.dispatch_counting().is_some()
+            || std::ptr::eq(domain, &DISPATCH)
+                && matches!(
+                    self.counting.get(),
+                    Some(Counting::Dispatch(_) | Counting::Sampling(_))
+                )
     }
 }
 

@@ -6,12 +6,14 @@
 
 mod counters;
 mod queries;
+mod sampling;
 mod services;
 
 use std::ffi::{CStr, c_char, c_void};
 
 use counters::*;
 use queries::*;
+use sampling::*;
 use services::*;
 
 use crate::abi::*;

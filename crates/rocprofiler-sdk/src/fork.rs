@@ -12,6 +12,7 @@ use wavescope_probe::lock;
 use crate::buffer::{BUFFERS, State};
 use crate::callback_thread::{Queue, WORKERS};
 use crate::context::Contexts;
+use crate::sampling::launches::LAUNCHES;
 
 #[derive(Default)]
 struct Held {
@@ -40,7 +41,11 @@ extern "C" fn before() {
     for context in Contexts::alive() {
         held._others
             .push(Box::new(lock(&context.external_ids.stacks)));
+        if let Some(service) = context.sampling() {
+            held._others.push(Box::new(lock(&service.gpus)));
+        }
     }
+    held._others.push(Box::new(lock(&LAUNCHES)));
     HELD.set(Some(ManuallyDrop::new(held)));
 }
 

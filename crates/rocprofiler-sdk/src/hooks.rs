@@ -17,7 +17,7 @@ use crate::domains::{
     allocations, calls, code, hip_callbacks, ranges, runtimes, scratch, streams, work,
 };
 use crate::kinds::{COPY, DISPATCH};
-use crate::{callback_thread, correlation, counters, discovery, tables, tools, warn};
+use crate::{callback_thread, correlation, counters, discovery, sampling, tables, tools, warn};
 
 struct Hooks;
 
@@ -88,11 +88,18 @@ pub fn catch_up() {
 /// Reports all that tools should hear before they are finalised.
 pub fn wind_up() {
     work::wait_for_all();
+    sampling::flush();
     code::unload_all();
 }
 
 impl Subscriber for Hooks {
     fn definition(&self, event: &Event) {
+        if let Event::Notice(warning) = event
+            && warning.topic.as_bytes() == b"pc-sampling-unavailable"
+            && Contexts::alive().any(|context| context.sampling().is_some())
+        {
+            warn(&warning.message);
+        }
         if let Event::Runtime(runtime) = event
             && runtime.name.as_bytes() == b"hip"
             && runtime.way_in.as_bytes() != observer::HAND_OFF.as_bytes()

@@ -7,7 +7,7 @@
 //! | tools and what they set up | `discovery`, `tools`, `foreign`, `context`, `buffer`, `callback_thread` |
 //! | what every report has | `operation`, `correlation`, `external`, `clock` |
 //! | from the hooks to each domain's reports | `hooks`, `domains`, `tables` |
-//! | hardware counters | `counters` |
+//! | hardware counters and PC sampling | `counters`, `sampling` |
 //! | questions | `agents`, `arguments`, `kinds`, `status` |
 //!
 //! No tool's code runs while a lock of ours is held, so a tool may call anything from anywhere.
@@ -31,6 +31,7 @@ mod hooks;
 mod kinds;
 mod operation;
 mod per_thread;
+mod sampling;
 mod status;
 mod tables;
 mod text;

@@ -7,17 +7,17 @@ use super::code::{self, KernelAddress};
 use super::packet::Packet;
 use super::queues::Queue;
 use super::runtime::Signal;
-use crate::counters;
 use crate::observer::{self, Dispatch};
 use crate::work::flights::{self, Flight};
 use crate::work::origin::{Origin, Site};
+use crate::{counters, sampling};
 
 /// How a packet has to be sent on.
 #[derive(Default)]
 struct Rewrite {
     /// A signal of ours, to carry in place of its own.
     signal: Option<Signal>,
-    /// The packets that counting puts before it and after it.
+    /// The packets that counting and sampling put before it and after it.
     escort: Option<[Vec<Packet>; 2]>,
 }
 
@@ -129,6 +129,9 @@ fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
         let tell_all = |span| counting.watchers.into_iter().for_each(|tell| tell(span));
         watcher = Some(Box::new(tell_all));
         (key, escort) = (counting.key, Some([counting.before, counting.after]));
+    }
+    if let Some(marker) = watcher.as_ref().and_then(|_| sampling::marker()) {
+        escort.get_or_insert_default()[0].push(marker);
     }
     let record = Kernel {
         work,

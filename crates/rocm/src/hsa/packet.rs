@@ -69,6 +69,14 @@ impl Packet {
         Self::new(BARRIER_AND, words)
     }
 
+    /// Never reaches the device. A proxy calls `function` with it, the device's queue and the index
+    /// there of the next packet. `data` is its third word of 64 bits.
+    pub fn marker(function: u64, data: u64) -> Self {
+        const FORMAT: u64 = 0xfe << 16;
+        // SAFETY: the sizes are equal, and any bits make a packet.
+        unsafe { std::mem::transmute([FORMAT, function, data, 0, 0, 0, 0, 0]) }
+    }
+
     /// One of AMD's own, to be run when all earlier packets are done.
     pub fn vendor(words: [u32; 16]) -> Self {
         Self::new(AFTER_EARLIER_PACKETS | SYSTEM_FENCES, words).completing(Signal::NONE)

@@ -102,6 +102,7 @@ originals! {
     fn hsa_amd_profiling_async_copy_enable(enable: bool) -> Status;
     fn hsa_amd_profiling_get_dispatch_time(agent: Agent, signal: Signal, times: *mut [u64; 2]) -> Status;
     fn hsa_amd_profiling_get_async_copy_time(signal: Signal, times: *mut [u64; 2]) -> Status;
+    fn hsa_amd_queue_get_info(queue: QueueHandle, attribute: u32, value: *mut c_void) -> Status;
     fn hsa_ven_amd_pcs_create(agent: Agent, method: u32, unit: u32, interval: usize, latency: usize, bytes: usize, ready: *const (), data: *const c_void, session: *mut u64) -> Status;
     fn hsa_ven_amd_pcs_destroy(session: u64) -> Status;
     fn hsa_ven_amd_pcs_start(session: u64) -> Status;

@@ -7,11 +7,12 @@
 mod driver;
 mod recording;
 mod session;
+mod slots;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use wavescope_probe::{emit, lock, thread};
@@ -20,6 +21,8 @@ use wavescope_trace::{CodeObjectId, DeviceId, ThreadId};
 pub use driver::offers;
 pub use recording::record;
 pub(crate) use recording::{code_loaded, code_unloaded};
+pub(crate) use slots::marker;
+pub use slots::{Slot, ask_for_slot};
 
 use crate::devices;
 use crate::hsa::code;
@@ -246,7 +249,11 @@ fn update(change: impl FnOnce(&mut State)) {
         let mut state = lock(&STATE);
         change(&mut state);
         let failures = follow(&mut state);
+        let has_session = state.gpus.values().any(|gpu| gpu.session.is_some());
         drop(state);
+        if has_session {
+            start_polling();
+        }
         failures.iter().for_each(declare);
         deliver();
     });
@@ -270,7 +277,6 @@ fn follow(state: &mut State) -> Vec<Error> {
                 let session = Session::open(agent, gpu.settings);
                 failures.extend(session.as_ref().err().cloned());
                 gpu.session = Some(session);
-                start_polling();
             }
         }
         let Some(Ok(session)) = &mut gpu.session else {
@@ -326,16 +332,17 @@ fn deliver() {
 }
 
 fn start_polling() {
-    static STARTED: Once = Once::new();
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    let poll = || {
+        loop {
+            std::thread::sleep(POLL);
+            flush();
+        }
+    };
     // Without the thread, samples still come when a buffer fills, at an unload and at the end.
-    STARTED.call_once(|| {
-        drop(thread::spawn("sampling", || {
-            loop {
-                std::thread::sleep(POLL);
-                flush();
-            }
-        }));
-    });
+    if !STARTED.swap(true, Relaxed) {
+        crate::observer::spawn_with_notice(&mut || drop(thread::spawn("sampling", poll)));
+    }
 }
 
 /// Delivers all that has been sampled so far.

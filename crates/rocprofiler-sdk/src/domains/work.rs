@@ -10,7 +10,7 @@ use wavescope_rocm::observer::{self, AsyncCopy, Dispatch, Watcher};
 use crate::abi::*;
 use crate::kinds::{COPY, DISPATCH};
 use crate::operation::Operation;
-use crate::{agents, clock, correlation, counters};
+use crate::{agents, clock, correlation, counters, sampling};
 
 /// How long finalisation waits for work that the program did not wait for.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -118,8 +118,15 @@ pub fn dispatching(dispatch: Dispatch) -> Option<Watcher> {
     operation.call_back(ENQUEUE, CallbackPhase::ENTER, &mut payload(0, 0));
     operation.call_back(ENQUEUE, CallbackPhase::EXIT, &mut payload(0, 0));
     counters::dispatch::launching(&operation, dispatch_info);
+    let id = dispatch_info.dispatch_id;
+    let sampled = dispatch
+        .node
+        .and_then(|node| sampling::launches::launching(&operation, node, id));
 
     Some(watch(move |start_timestamp, end_timestamp| {
+        if let Some(sampled) = sampled {
+            sampled.finish(end_timestamp);
+        }
         operation.call_back(
             COMPLETE,
             CallbackPhase::NONE,

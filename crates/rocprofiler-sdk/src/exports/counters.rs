@@ -219,6 +219,7 @@ pub fn configure_device_counting_service(
     {
         Counting::Device(service) => service.add(gpu),
         Counting::Dispatch(_) => Err(Status::ERROR_AGENT_DISPATCH_CONFLICT),
+        Counting::Sampling(_) => Err(Status::ERROR_CONTEXT_CONFLICT),
     }
 }
 

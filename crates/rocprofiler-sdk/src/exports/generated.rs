@@ -57,8 +57,8 @@ export!(assign_callback_thread(buffer_id: BufferId, cb_thread_id: CallbackThread
 export!(unimplemented ompt_is_initialized -> Status);
 export!(unimplemented ompt_is_finalized -> Status);
 export!(unimplemented ompt_start_tool -> *mut c_void);
-export!(unimplemented configure_pc_sampling_service -> Status);
-export!(unimplemented query_pc_sampling_agent_configurations -> Status);
+export!(configure_pc_sampling_service(context_id: ContextId, agent_id: AgentId, method: PcSamplingMethod, unit: PcSamplingUnit, interval: u64, buffer_id: BufferId, flags: i32) -> Status);
+export!(query_pc_sampling_agent_configurations(agent_id: AgentId, cb: Option<AvailablePcSamplingConfigurationsCb>, user_data: *mut c_void) -> Status);
 export!(get_pc_sampling_instruction_type_name(instruction_type: PcSamplingInstructionType) -> *const c_char);
 export!(get_pc_sampling_instruction_not_issued_reason_name(not_issued_reason: PcSamplingInstructionNotIssuedReason) -> *const c_char);
 export!(is_initialized(status: *mut i32) -> Status);

@@ -160,6 +160,7 @@ pub fn flush_buffer(id: BufferId) -> Result {
     }
     let buffer = Buffer::find(id)?;
     work::report_finished();
+    crate::sampling::flush();
     buffer.flush()
 }
 
