@@ -101,3 +101,12 @@ fn f40_a_gpu_that_counts_nothing_gives_no_zeros() {
     recording.output.assert_stderr_has("SQ_WAVES read 0");
     recording.output.assert_stderr_has("profile_standard");
 }
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn a_choice_that_matches_nothing_is_declared() {
+    let recording = work("once", "waves").option("--launches=50").trace();
+    recording
+        .output
+        .assert_stderr_has("no launch matched --launches 50;");
+}

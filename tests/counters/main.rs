@@ -8,12 +8,19 @@ mod sampling;
 
 use wavescope_testkit::{Build, Run, record};
 
+fn program(architecture: &str) -> std::path::PathBuf {
+    Build::hip("tests/counters/programs/work.hip")
+        .arch(architecture)
+        .program()
+}
+
 /// The command that records a scenario of `work.hip` on a GPU of this architecture.
 fn work_on(architecture: &str, scenario: &str) -> Run {
-    let program = Build::hip("tests/counters/programs/work.hip").arch(architecture);
     let known = Build::unlinked("tests/counters/programs/known.s").arch(architecture);
     let known = known.flag("-mcode-object-version=4").code_object();
-    record(program.program()).arg(scenario).env("KNOWN", known)
+    record(program(architecture))
+        .arg(scenario)
+        .env("KNOWN", known)
 }
 
 fn work(scenario: &str, counters: &str) -> Run {

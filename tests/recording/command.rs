@@ -102,3 +102,50 @@ fn only_what_is_asked_for_is_recorded() {
         assert_eq!(recording.table(counts), json!([expected]), "{list}");
     }
 }
+
+#[test]
+fn f9_each_rank_writes_its_own_file() {
+    let dir = temp_dir();
+    let variables = [
+        ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS"],
+        ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
+        ["PMI_RANK", "PMI_SIZE"],
+    ];
+    let start = |rank: usize| {
+        let [name, size] = variables[rank % 3];
+        let command = wavescope_testkit::record("true")
+            .option("-o")
+            .option(dir.path().join("job.wscope"));
+        command.env(name, rank.to_string()).env(size, "6").spawn()
+    };
+    for running in Vec::from_iter((0..6).map(start)) {
+        assert!(running.finish().status.success());
+    }
+    let trace = Trace::at(dir.path());
+    let query =
+        "SELECT rank FROM files WHERE complete AND file LIKE '%/job.rank' || rank || '.wscope'";
+    assert_eq!(trace.column::<u32>(query), [0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn force_replaces_a_file_only_once_the_program_has_started() {
+    use std::os::unix::fs::PermissionsExt;
+    let dir = temp_dir();
+    let [old, broken] = ["old", "broken"].map(|name| dir.path().join(name));
+    fs::write(&old, "precious").unwrap();
+    fs::write(&broken, "#!/no/such/interpreter\n").unwrap();
+    fs::set_permissions(&broken, PermissionsExt::from_mode(0o755)).unwrap();
+    let force = |program: &std::path::Path, file| {
+        wavescope_testkit::record(program)
+            .options(["--force", "-o"])
+            .option(file)
+    };
+    assert!(!force(&broken, &old).output().status.success());
+    force(&broken, &broken)
+        .exit_with(1)
+        .assert_stderr_has("is the program itself");
+    assert_eq!(fs::read(&old).unwrap(), b"precious");
+    force("true".as_ref(), &old).succeed();
+    assert!(fs::read(&old).unwrap().starts_with(b"\x89WSCOPE"));
+    assert_eq!(dir.path().read_dir().unwrap().count(), 2);
+}

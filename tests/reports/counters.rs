@@ -58,6 +58,20 @@ fn counted(is_virtual: bool) -> Fixture {
             ..kernel(symbol, work(key * 100_000, (key + 1) * 100_000))
         });
     }
+    for (id, name) in [(4, "fp16_ops"), (5, "fp32_ops")] {
+        fixture.add(Counter {
+            id: CounterId(id),
+            name: name.into(),
+            unit: "operations".into(),
+        });
+        for (key, symbol) in [(1, SAXPY), (2, SCALE)] {
+            fixture.add(Reading {
+                kernel: Some(KernelKey(key)),
+                symbol: Some(symbol),
+                ..reading(id, Some(0.0))
+            });
+        }
+    }
     fixture.add(kernel(SAXPY, work(400_000, 401_000)));
     for (start, value) in [(0, 100.0), (500_000, 50.0)] {
         fixture.add(Reading {
@@ -105,11 +119,15 @@ Counters              mean a launch        unit  launches
   saxpy
     dram_read_bytes      60,000,000       bytes         1
     dram_write_bytes     30,000,000       bytes         1
+    fp16_ops                      0  operations         1
+    fp32_ops                      0  operations         1
     fp64_ops              9,000,000  operations         1
     l2_hit_percent             12.5           %         1
   scale<float>
     dram_read_bytes       1,000,000       bytes         1
     dram_write_bytes              0       bytes         1
+    fp16_ops                      0  operations         1
+    fp32_ops                      0  operations         1
     fp64_ops          1,000,000,000  operations         1
     l2_hit_percent    not available           %    0 of 1
 
@@ -155,6 +173,25 @@ fn readings_join_their_kernels_and_samples_their_lines() {
         trace.table("SELECT short_name, file, line, sum(count) FROM samples GROUP BY 1, 2, 3"),
         json!([["saxpy", null, null, 10], ["saxpy", "/src/app.hip", 7, 90]])
     );
+}
+
+#[test]
+fn processes_that_read_one_gpu_at_once_are_not_added() {
+    let mut fixture = counted(false);
+    for (pid, start) in [(200, 900_000), (300, 1_000_000)] {
+        fixture.process(pid).add(Counter {
+            id: CounterId(1),
+            name: NAMES[1].0.into(),
+            unit: NAMES[1].1.into(),
+        });
+        fixture.add(Reading {
+            span: span(start, start + 10),
+            ..reading(1, Some(f64::from(pid)))
+        });
+    }
+    let summary = fixture.write().summary();
+    assert_eq!(summary["devices"][0]["counters"][0]["total"], 450.0);
+    assert_eq!(summary["caveats"][0]["topic"], "shared-counters");
 }
 
 mod once {

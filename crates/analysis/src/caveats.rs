@@ -69,6 +69,7 @@ impl Catalog {
         self.loss_caveats(&mut found);
         self.ending_caveats(&mut found);
         self.activity_caveats(&mut found);
+        self.counter_caveats(&mut found);
         self.clock_caveats(&mut found);
         // On these the recorder knows more than can be worked out here.
         let superseded = |caveat: &Caveat| {
@@ -92,6 +93,70 @@ impl Catalog {
                 message: notice.message.to_string(),
             })
             .collect()
+    }
+
+    /// What was asked for and never read.
+    fn counter_caveats(&self, found: &mut Vec<Caveat>) {
+        let mut warn = |topic, message: String| {
+            let caveat = Caveat::warning(topic, message);
+            found.extend((!found.contains(&caveat)).then_some(caveat));
+        };
+        for whole in self.processes.iter().filter(|_| self.has_gpu_work()) {
+            let Some(plan) = &whole.plan else { continue };
+            let processes = || {
+                self.processes
+                    .iter()
+                    .filter(|other| other.file == whole.file)
+            };
+            // The recorder's own reason is better than a guess.
+            let mut notices = processes().flat_map(|process| &process.notices);
+            let is_explained =
+                notices.any(|notice| notice.topic.as_bytes().ends_with(b"unavailable"));
+            let read: Vec<_> = processes()
+                .flat_map(|process| process.counters.values())
+                .collect();
+            let (names, selection) = (plan.per_kernel.to_string(), plan.selection.to_string());
+            if read.is_empty() && !names.is_empty() && !is_explained {
+                warn(
+                    "no-counters",
+                    match selection.is_empty() {
+                        true => "no kernel was counted, since the program launched none of its own"
+                            .into(),
+                        false => format!(
+                            "no kernel was counted, since no launch matched {selection}; a pattern is \
+                         matched against the whole name, as in `wavescope sql -q \
+                         'SELECT DISTINCT name FROM kernels'`"
+                        ),
+                    },
+                );
+            }
+            for (pass, names) in (1..)
+                .zip(names.lines())
+                .skip(1)
+                .filter(|_| !read.is_empty())
+            {
+                if !read
+                    .iter()
+                    .any(|counter| names.split(' ').any(|name| counter.name == name))
+                {
+                    let names = names.replace(' ', ", ");
+                    warn(
+                        "pass-missing",
+                        format!(
+                            "pass {pass} has not been run, so the trace lacks {names}; --pass {pass} adds it"
+                        ),
+                    );
+                }
+            }
+            if plan.pc_sampling
+                && !is_explained
+                && processes().all(|process| process.sites.is_empty())
+            {
+                let message =
+                    "no wave was sampled, since the kernels were too short; give them more work";
+                warn("no-samples", message.into());
+            }
+        }
     }
 
     fn no_gpu_work(&self) -> Option<Caveat> {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use wavescope_trace::{
-    CodeObject, CodeObjectId, Counter, CounterId, Device, DeviceId, Event, Function, FunctionId,
-    Node, Notice, Process, ProcessEnd, Run, RunEnd, Runtime, Site, SiteId, Span, Stream, StreamId,
-    Subject, Symbol, SymbolId, Text, Time, Timing, Work,
+    CodeObject, CodeObjectId, Counter, CounterId, CounterPlan, Device, DeviceId, Event, Function,
+    FunctionId, Node, Notice, Process, ProcessEnd, Run, RunEnd, Runtime, Site, SiteId, Span,
+    Stream, StreamId, Subject, Symbol, SymbolId, Text, Time, Timing, Work,
 };
 
 /// The state records of one process, and counts of its activity.
@@ -37,6 +37,8 @@ pub struct TracedProcess {
     pub code_objects: BTreeMap<CodeObjectId, (CodeObject, Option<Time>)>,
     /// Its kernels, unloaded ones too.
     pub symbols: BTreeMap<SymbolId, Symbol>,
+    /// The counters that were asked for, if it stands for a whole file.
+    pub plan: Option<CounterPlan>,
     /// The counters that readings refer to.
     pub counters: BTreeMap<CounterId, Counter>,
     /// The instructions that samples refer to.
@@ -186,6 +188,7 @@ impl TracedProcess {
                 }
             }
             Event::Label(label) => drop(self.labels.insert((label.subject, label.id), label.name)),
+            Event::CounterPlan(plan) => self.plan = Some(plan),
             Event::Counter(counter) => drop(self.counters.insert(counter.id, counter)),
             Event::Site(site) => drop(self.sites.insert(site.id, site)),
             Event::Notice(notice) => self.notices.push(notice),

@@ -49,7 +49,11 @@ impl FromStr for Launches {
 
 impl fmt::Display for Launches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = |range: &RangeInclusive<u64>| format!("{}-{}", range.start(), range.end());
+        let word = |range: &RangeInclusive<u64>| match range.clone().into_inner() {
+            (first, u64::MAX) => format!("{first}-"),
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        };
         f.write_str(&self.0.iter().map(word).collect::<Vec<_>>().join(","))
     }
 }

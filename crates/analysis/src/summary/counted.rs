@@ -13,7 +13,7 @@ use super::durations::Durations;
 use super::tally::Totals;
 use crate::limits::{self, Occupancy, Shape};
 use crate::names::{Name, UNKNOWN_KERNEL};
-use crate::{Gpus, TracedProcess};
+use crate::{Caveat, Extent, Gpus, TracedProcess};
 
 /// A kernel's length as the counters saw it, where counting takes its own times away.
 const KERNEL_TIME: &str = "kernel_ns";
@@ -78,6 +78,8 @@ impl Launches {
 pub struct Counted {
     kernels: HashMap<(Option<SymbolId>, CounterId), Sum>,
     devices: HashMap<(Option<DeviceId>, CounterId), Sum>,
+    /// The time that each device's readings cover.
+    extents: HashMap<Option<DeviceId>, Extent>,
     samples: HashMap<(SiteId, Text), u64>,
 }
 
@@ -93,6 +95,9 @@ impl Counted {
                 .entry((reading.device, reading.counter))
                 .or_default(),
         };
+        for time in reading.span.start.into_iter().chain(reading.span.end) {
+            self.extents.entry(reading.device).or_default().cover(time);
+        }
         let value = reading.value.get();
         sum.merge(Sum {
             total: value.unwrap_or(0.0),
@@ -215,15 +220,21 @@ fn roofline(rows: &[CounterRow], time_ns: Option<f64>, gpu: Option<&Device>) -> 
     let mean = |name: &str| rows.iter().find(|row| row.name == name)?.mean;
     let ratio = |a: Option<f64>, b: Option<f64>| Some(a? / b.filter(|&b| b > 0.0)?);
     let by_precision = ["fp16_ops", "fp32_ops", "fp64_ops"].map(mean);
-    let vector = by_precision.into_iter().flatten().reduce(|a, b| a + b);
-    let matrix = mean("matrix_ops").unwrap_or(0.0);
-    let operations = vector.map(|vector| vector + matrix);
+    let vector: Option<f64> = by_precision.into_iter().sum();
+    // Some GPUs have no such counter, and then a kernel that seems to wait may be using those units.
+    let has_matrix = rows.iter().any(|row| row.name == "matrix_ops");
+    let matrix = if has_matrix {
+        mean("matrix_ops")
+    } else {
+        Some(0.0)
+    };
+    let operations = vector.zip(matrix).map(|(vector, matrix)| vector + matrix);
     let bytes = (mean("dram_read_bytes").zip(mean("dram_write_bytes"))).map(|(a, b)| a + b);
     operations.or(bytes)?;
 
     // The matrix units' peak depends on formats that the count does not tell apart.
     let peaks = gpu.and_then(limits::peak_operations);
-    let peaks = peaks.filter(|_| vector.is_some_and(|vector| matrix <= vector));
+    let peaks = peaks.filter(|_| operations.is_some() && matrix <= vector);
     let least_seconds = peaks.map(|peaks| {
         let parts = by_precision.into_iter().zip(peaks);
         parts.map(|(count, peak)| count.unwrap_or(0.0) / peak).sum()
@@ -237,7 +248,7 @@ fn roofline(rows: &[CounterRow], time_ns: Option<f64>, gpu: Option<&Device>) -> 
     let bound = match [memory_share, compute_share].map(|share| share.unwrap_or(0.0)) {
         [memory, compute] if memory >= NEAR_PEAK.max(compute) => Some(Bound::Memory),
         [_, compute] if compute >= NEAR_PEAK => Some(Bound::Compute),
-        _ => memory_share.and(compute_share).map(|_| Bound::Latency),
+        _ => (memory_share.and(compute_share).filter(|_| has_matrix)).map(|_| Bound::Latency),
     };
     Some(Roofline {
         operations,
@@ -253,16 +264,43 @@ fn roofline(rows: &[CounterRow], time_ns: Option<f64>, gpu: Option<&Device>) -> 
 }
 
 /// The device-wide counters of each of `gpus`.
-pub fn device_rows(processes: &[(&TracedProcess, &Totals)], gpus: &Gpus) -> Vec<Vec<CounterRow>> {
+pub fn device_rows(
+    processes: &[(&TracedProcess, &Totals)],
+    gpus: &Gpus,
+    caveats: &mut Vec<Caveat>,
+) -> Vec<Vec<CounterRow>> {
+    let mut readers = Vec::new();
+    for &(process, totals) in processes {
+        for (&device, extent) in &totals.counted.extents {
+            let place = device.and_then(|device| gpus.place(process, device));
+            let times = extent
+                .bounds()
+                .map(|times| times.map(|time| process.aligned(time)));
+            readers.extend(place.zip(times).map(|key| (key, device, process, totals)));
+        }
+    }
+    readers.sort_by_key(|&(key, ..)| key);
+    // Each process reads all that its GPU does, so those that read at the same time are not added.
+    let count = readers.len();
+    readers
+        .dedup_by(|((gpu, [start, _]), ..), ((other, [_, end]), ..)| gpu == other && start < end);
+    if readers.len() < count {
+        let message = "several processes read one GPU's counters at the same time, which can disturb \
+                       them; the summary has only the first one's readings. Give each a GPU of its own";
+        caveats.push(Caveat::warning("shared-counters", message));
+    }
     let mut sums = vec![BTreeMap::<_, Sum>::new(); gpus.all.len()];
-    for (process, totals) in processes {
-        for (&(device, counter), &sum) in &totals.counted.devices {
-            if let Some(place) = device.and_then(|device| gpus.place(process, device)) {
-                sums[place]
-                    .entry(title(process, counter))
-                    .or_default()
-                    .merge(sum);
-            }
+    for ((place, _), device, process, totals) in readers {
+        let own = totals
+            .counted
+            .devices
+            .iter()
+            .filter(|((other, _), _)| *other == device);
+        for (&(_, counter), &sum) in own {
+            sums[place]
+                .entry(title(process, counter))
+                .or_default()
+                .merge(sum);
         }
     }
     let rows = |sums: BTreeMap<_, Sum>| sums.into_iter().map(|(t, sum)| sum.row(t)).collect();

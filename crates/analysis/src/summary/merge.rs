@@ -115,7 +115,7 @@ fn devices(
         caveats.push(Caveat::warning("unknown-device", message));
     }
     let processes: Vec<_> = catalog.processes.iter().zip(&*totals).collect();
-    let counters = counted::device_rows(&processes, &gpus);
+    let counters = counted::device_rows(&processes, &gpus, caveats);
     let parts = gpus.all.into_iter().zip(unions).zip(counters);
     let rows = parts.map(|((gpu, busy), counters)| {
         let coverage = busy.coverage()?;

@@ -81,9 +81,8 @@ impl Job {
     /// The recording itself, which is kept beside the files that are made from it.
     fn trace(&self) -> PathBuf {
         let pid = std::process::id().to_string();
-        let rank = crate::job::rank().map_or(String::new(), |rank| format!(".{rank}"));
         let prefix = self.prefix.to_string_lossy().replace(amd::PID, &pid);
-        format!("{prefix}{rank}.wscope").into()
+        format!("{prefix}.wscope").into()
     }
 
     fn topics(&self) -> String {
@@ -187,13 +186,12 @@ pub fn run(jobs: &[Job], program: &[OsString], progress: &Progress) -> Result<Ex
     let job = jobs
         .get(progress.next)
         .context("the input file changed between runs")?;
-    let trace = job.trace();
-    if let Some(directory) = trace.parent() {
+    if let Some(directory) = job.trace().parent() {
         let made = std::fs::create_dir_all(directory);
         made.with_context(|| format!("cannot make {}", directory.display()))
             .remedy("choose a place that you may write to, with -d")?;
     }
-    let (exit, _) = record::record(&job.arguments(program)?)?;
+    let (exit, trace) = record::record(&job.arguments(program)?)?;
     let mut status = exit
         .0
         .code()

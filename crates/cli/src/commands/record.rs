@@ -114,20 +114,25 @@ pub fn record(args: &Args) -> Result<(Exit, PathBuf)> {
     let machine = args.virtual_gpu.machine()?;
 
     let passes = args.counters.passes(machine.as_ref())?;
-    let pass = Pass::choose(passes, args.counters.pass, args.output.as_deref())?;
-    if !pass.request.is_empty() {
+    let plan = counters::describe(&passes);
+    let chosen = output::resolve(args.output.as_deref());
+    let pass = Pass::choose(passes, args.counters.pass, &chosen)?;
+    if plan.is_some() {
         topics = topics | Topics::KERNEL;
     }
-    let first = match &pass.trace {
-        Some(trace) => Some((trace, join::Run::first(trace, &pass.request.per_kernel)?)),
-        None => None,
-    };
-    let (output, file) = match &first {
-        Some((trace, _)) => {
-            let beside = trace.with_added_extension(format!("pass{}", pass.number));
-            Output::create(Some(&beside), args.force)?
-        }
-        None => Output::create(args.output.as_deref(), args.force)?,
+    let run = describe_run(&args.program, topics);
+    let first = pass.trace.as_ref().map(|trace| {
+        join::Run::first(trace, &run.command, plan.as_ref(), &pass.request.per_kernel)
+    });
+    let first = first.transpose()?;
+    output::check_is_not(&chosen, &launch::find_program(&args.program.command[0])?)?;
+    let (mut output, file) = match &pass.trace {
+        Some(trace) => Output::create(
+            trace.with_added_extension(format!("pass{}", pass.number)),
+            true,
+        )?,
+        None if args.output.is_none() && !args.force => Output::create_default()?,
+        None => Output::create(chosen, args.force)?,
     };
     if !pass.is_last() && !output.is_plain_file() {
         return Err(anyhow!(
@@ -135,7 +140,7 @@ pub fn record(args: &Args) -> Result<(Exit, PathBuf)> {
         ))
         .remedy("give -o the name of a file");
     }
-    let collector = Collector::start(file, describe_run(&args.program, topics), settings);
+    let collector = Collector::start(file, run, settings);
     let collector = collector
         .inspect_err(|_| output.discard())
         .map_err(|cause| output.explain(cause))?;
@@ -164,8 +169,10 @@ pub fn record(args: &Args) -> Result<(Exit, PathBuf)> {
             message: "only chosen parts of the run were recorded".into(),
         });
     }
+    plan.into_iter().for_each(|plan| collector.note(plan));
     args.timing.inject(&mut launch);
     let child = launch.spawn().inspect_err(|_| output.discard())?;
+    output.commit();
     crate::kfd::describe(machine.as_ref()).for_each(|node| collector.note(node));
     let exit = child.wait()?;
 
@@ -177,7 +184,14 @@ pub fn record(args: &Args) -> Result<(Exit, PathBuf)> {
         ));
     }
     let trace = pass.trace.as_deref().unwrap_or(output.path());
-    if let Some((_, first)) = first {
+    let is_stopped = exit.0.signal().is_some() || launch::stop_requests() > 0;
+    if first.is_some() && is_stopped {
+        output.discard();
+        error::warn(format_args!(
+            "pass {0} was cut short, and is left out; --pass {0} runs it again",
+            pass.number
+        ));
+    } else if let Some(first) = first {
         match first.join(trace, output.path(), pass.number) {
             Ok(()) => output.discard(),
             Err(cause) => error::warn(format_args!(
@@ -188,7 +202,7 @@ pub fn record(args: &Args) -> Result<(Exit, PathBuf)> {
     }
     if !pass.is_last() {
         drop(machine);
-        let cause = match exit.0.success() && launch::stop_requests() == 0 {
+        let cause = match exit.0.success() && !is_stopped {
             true => pass.start_next(trace).to_string(),
             false => "the program failed or was stopped".into(),
         };
@@ -242,6 +256,7 @@ fn describe_run(program: &ProgramArgs, topics: Topics) -> Run {
         producer: concat!("wavescope ", env!("CARGO_PKG_VERSION")).into(),
         host: rustix::system::uname().nodename().to_bytes().into(),
         command: words.join(&0)[..].into(),
+        rank: crate::job::rank(),
         traced: topics.to_string().into(),
         ..Run::default()
     }

@@ -1,6 +1,6 @@
 //! AMD's aqlprofile library, which writes the counters' commands for every real GPU.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -8,12 +8,14 @@ use wavescope_counters::{Dimension, Event, Hardware, Values};
 use wavescope_probe::libraries::Library;
 use wavescope_probe::lock;
 
+use super::memory::Buffer;
 use super::program::Program;
-use super::{Error, Readings, memory};
+use super::{Error, Readings};
 use crate::hsa::packet::Packet;
 use crate::hsa::runtime::{Agent, SUCCESS, Status};
 
 type Shape = Vec<(Dimension, usize)>;
+type Slots = Vec<(RawEvent, u64, u64)>;
 
 #[repr(C)]
 struct AgentInfo {
@@ -176,24 +178,24 @@ impl Gpu {
         Ok(shape)
     }
 
+    /// The library is used only here, and not to read results or to free memory. At exit its
+    /// destructors run before ours, while the GPU may still be counting.
     pub fn program(&self, events: &[Event], gpu: Agent) -> Result<Program, Error> {
-        type Allocate = extern "C" fn(&mut *mut c_void, u64, u32, Agent) -> Status;
-        type Free = unsafe extern "C" fn(*mut c_void, Agent);
-        type Copy = unsafe extern "C" fn(*mut u8, *const u8, usize, Agent) -> Status;
-        extern "C" fn allocate(out: &mut *mut c_void, bytes: u64, _: u32, gpu: Agent) -> Status {
+        type Allocate = extern "C" fn(&mut u64, u64, u32, &mut Memory) -> Status;
+        type Free = extern "C" fn(u64, usize);
+        type Copy = unsafe extern "C" fn(*mut u8, *const u8, usize, usize) -> Status;
+        struct Memory(Agent, Vec<Buffer>);
+        extern "C" fn allocate(out: &mut u64, bytes: u64, _: u32, memory: &mut Memory) -> Status {
             const OUT_OF_RESOURCES: Status = 0x1008;
-            *out = memory::allocate(gpu, bytes.max(1) as usize);
-            if out.is_null() {
-                OUT_OF_RESOURCES
-            } else {
-                SUCCESS
-            }
+            let Ok(buffer) = Buffer::new(memory.0, bytes.div_ceil(4) as usize) else {
+                return OUT_OF_RESOURCES;
+            };
+            *out = buffer.address();
+            memory.1.push(buffer);
+            SUCCESS
         }
-        unsafe extern "C" fn free(address: *mut c_void, _: Agent) {
-            // SAFETY: the library gives back what `allocate` gave it.
-            unsafe { memory::free(address) }
-        }
-        unsafe extern "C" fn copy(to: *mut u8, from: *const u8, bytes: usize, _: Agent) -> Status {
+        extern "C" fn free(_: u64, _: usize) {}
+        unsafe extern "C" fn copy(to: *mut u8, from: *const u8, bytes: usize, _: usize) -> Status {
             // SAFETY: the library copies its own commands into host memory from `allocate`.
             unsafe { to.copy_from(from, bytes) };
             SUCCESS
@@ -205,81 +207,81 @@ impl Gpu {
             all.extend((0..instances).map(|instance| RawEvent { instance, ..first }));
             firsts.push((first, self.shape(event)?));
         }
-        let (mut handle, mut packets) = (0, [[0; 16]; 3]);
-        // SAFETY: this is the function's signature. It copies the events.
+        let (mut handle, mut packets, mut memory) = (0, [[0; 16]; 3], Memory(gpu, Vec::new()));
+        // SAFETY: this is the function's signature. It copies the events, and allocates only now.
         unsafe {
             call!(self.library, c"aqlprofile_pmc_create_packets"(
                 &mut handle => &mut u64, &mut packets => &mut [[u32; 16]; 3], self.profile(&all) => RawProfile,
-                allocate => Allocate, free => Free, copy => Copy, gpu => Agent
+                allocate => Allocate, free => Free, copy => Copy, &mut memory => &mut Memory
             ))
         }?;
-        let [start, stop, read] = packets.map(Packet::vendor);
-        let owner = Packets {
-            library: self.library.clone(),
-            handle,
-            firsts,
+        let commands = packets.map(|words| u64::from(words[2]) | u64::from(words[3]) << 32);
+        let mut buffers = memory.1;
+        let is_output = |buffer: &Buffer| !commands.iter().any(|&address| buffer.holds(address));
+        let output = buffers.iter().position(is_output).ok_or_else(|| {
+            Error::Refused(
+                "this aqlprofile has no buffer for results; install another version".into(),
+            )
+        })?;
+        let slots = self.find_slots(handle, &mut buffers[output]);
+        // SAFETY: this is the function's signature, and the handle is not used again.
+        unsafe {
+            let delete = self
+                .library
+                .function::<unsafe extern "C" fn(u64)>(c"aqlprofile_pmc_delete_packets");
+            delete.inspect(|delete| delete(handle));
+        }
+        let slots = slots?;
+        let layout = firsts.into_iter().map(|(first, shape)| {
+            let own = slots.iter().filter(|(event, ..)| *event == first);
+            let own: Vec<_> = own.map(|&(.., slot)| slot as usize).collect();
+            // Some blocks give more values than their dimensions say, and none may be lost.
+            match own.len() == shape.iter().map(|(_, size)| size).product() {
+                true => (shape, own),
+                false => (vec![(Dimension::Instance, own.len().max(1))], own),
+            }
+        });
+        let layout: Vec<_> = layout.collect();
+        let results = move || {
+            let all: Vec<_> = buffers[output].longs().collect();
+            let value = |&slot: &usize| all.get(slot).map_or(f64::NAN, |&value| value as f64);
+            let values = layout.iter().map(|(shape, slots)| {
+                Values::new(shape.clone(), slots.iter().map(value).collect())
+            });
+            Readings(values.collect())
         };
+        let [start, stop, read] = packets.map(Packet::vendor);
         Ok(Program {
             start,
             read,
             stop,
-            results: Box::new(move || owner.results()),
+            results: Box::new(results),
         })
     }
-}
 
-/// The library's packets for some events, and the memory behind them.
-struct Packets {
-    library: Library,
-    handle: u64,
-    firsts: Vec<(RawEvent, Shape)>,
-}
-
-impl Packets {
-    fn results(&self) -> Result<Readings, Error> {
-        type Samples = Vec<(RawEvent, u64, u64)>;
-        type Visit = extern "C" fn(RawEvent, u64, u64, &mut Samples) -> Status;
-        extern "C" fn visit(event: RawEvent, place: u64, value: u64, all: &mut Samples) -> Status {
+    /// Each event's places in order, with the slot of `output` that holds each. The library tells
+    /// that when it is asked for the results while every slot holds its own number.
+    fn find_slots(&self, handle: u64, output: &mut Buffer) -> Result<Slots, Error> {
+        type Visit = extern "C" fn(RawEvent, u64, u64, &mut Slots) -> Status;
+        extern "C" fn visit(event: RawEvent, place: u64, slot: u64, all: &mut Slots) -> Status {
             all.push((
                 RawEvent {
                     instance: 0,
                     ..event
                 },
                 place,
-                value,
+                slot,
             ));
             SUCCESS
         }
-        let mut samples = Samples::new();
+        let mut slots = Slots::new();
+        output.fill(|slot| slot);
         // SAFETY: this is the function's signature, and the callback goes with its data.
         unsafe {
-            call!(self.library, c"aqlprofile_pmc_iterate_data"(self.handle => u64, visit => Visit, &mut samples => &mut Samples))
+            call!(self.library, c"aqlprofile_pmc_iterate_data"(handle => u64, visit => Visit, &mut slots => &mut Slots))
         }?;
-        samples.sort_by_key(|&(_, place, _)| place);
-        let values = self.firsts.iter().map(|(first, shape)| {
-            let own = samples.iter().filter(|(event, ..)| event == first);
-            let data: Vec<_> = own.map(|&(.., value)| value as f64).collect();
-            // Some blocks give more values than their dimensions say, and none may be lost.
-            match data.len() {
-                0 => Values::scalar(f64::NAN),
-                count if count == shape.iter().map(|(_, size)| size).product() => {
-                    Values::new(shape.clone(), data)
-                }
-                count => Values::new(vec![(Dimension::Instance, count)], data),
-            }
-        });
-        Ok(Readings(values.collect()))
-    }
-}
-
-impl Drop for Packets {
-    fn drop(&mut self) {
-        // SAFETY: this is the function's signature, and the handle is not used again.
-        unsafe {
-            let name = c"aqlprofile_pmc_delete_packets";
-            if let Some(delete) = self.library.function::<unsafe extern "C" fn(u64)>(name) {
-                delete(self.handle);
-            }
-        }
+        output.fill(|_| 0);
+        slots.sort_by_key(|&(_, place, _)| place);
+        Ok(slots)
     }
 }

@@ -316,9 +316,7 @@ pub fn program(hardware: &Hardware, events: &[Event], gpu: Agent) -> Result<Prog
             }
         }
         let all = counters.iter().zip(data);
-        Ok(Readings(
-            all.map(|(c, data)| Values::new(c.shape(), data)).collect(),
-        ))
+        Readings(all.map(|(c, data)| Values::new(c.shape(), data)).collect())
     };
     Ok(Program {
         start,

@@ -85,7 +85,7 @@ impl DeviceCounting {
     /// All that has been counted since the start, read at one moment. It returns when that is done.
     pub fn read(&mut self) -> Result<Readings, Error> {
         self.run(self.program.read)?;
-        (self.program.results)()
+        Ok((self.program.results)())
     }
 
     fn run(&mut self, packet: Packet) -> Result<(), Error> {

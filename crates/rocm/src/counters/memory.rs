@@ -72,6 +72,22 @@ impl Buffer {
         self.address
     }
 
+    pub fn holds(&self, address: u64) -> bool {
+        (self.address..self.address + 4 * self.words as u64).contains(&address)
+    }
+
+    /// Sets each of its 64-bit numbers from that number's index.
+    pub fn fill(&mut self, value: impl Fn(u64) -> u64) {
+        for index in 0..self.words / 2 {
+            // SAFETY: it lies within the buffer, which is page-aligned.
+            unsafe {
+                (self.address as *mut u64)
+                    .add(index)
+                    .write(value(index as u64))
+            };
+        }
+    }
+
     /// Its contents, as 64-bit numbers.
     pub fn longs(&self) -> impl Iterator<Item = u64> {
         // SAFETY: each lies within the buffer, which is page-aligned.

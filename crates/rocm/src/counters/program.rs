@@ -17,7 +17,7 @@ pub struct Program {
     pub read: Packet,
     pub stop: Packet,
     /// What the latest `read` copied. It owns the memory that the packets refer to.
-    pub results: Box<dyn Fn() -> Result<Readings, Error> + Send + Sync>,
+    pub results: Box<dyn Fn() -> Readings + Send + Sync>,
 }
 
 impl Program {

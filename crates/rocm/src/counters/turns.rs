@@ -29,7 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const QUEUED: i64 = 2;
 const DONE: i64 = 0;
 
-type Outcome = Arc<OnceLock<Result<Readings, Error>>>;
+type Outcome = Arc<OnceLock<Readings>>;
 
 struct Turn {
     /// Falls by one when the kernel has reached its barrier, and again when it is done.
@@ -70,7 +70,7 @@ impl Ticket {
         loop {
             lock(&STATE).advance();
             if let Some(outcome) = self.0.get() {
-                return outcome.clone();
+                return Ok(outcome.clone());
             }
             if Arc::strong_count(&self.0) == 1 || Instant::now() > deadline {
                 let message = "the GPU never answered for a kernel's counters; ask for others";

@@ -45,6 +45,18 @@ impl Fields for Value {
 }
 
 records! {
+    /// What was asked for. It concerns the whole run.
+    pub struct CounterPlan {
+        /// The counters for each kernel: a line of names, with spaces between them, for each pass.
+        pub per_kernel: Text,
+        /// The options that chose the launches; empty for all.
+        pub selection: Text,
+        /// The counters for whole devices, with spaces between them.
+        pub per_device: Text,
+        /// Whether the program counter was to be sampled.
+        pub pc_sampling: bool,
+    }
+
     /// A counter that readings refer to.
     pub struct Counter {
         /// What they refer to it by.

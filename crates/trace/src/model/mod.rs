@@ -94,6 +94,7 @@ events! {
     16 CodeImage,
     17 Site,
     18 Node,
+    19 CounterPlan,
     62 ProcessEnd,
     63 RunEnd,
     64 Call,

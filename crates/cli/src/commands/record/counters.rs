@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use wavescope_counters::aqlprofile::Builder;
 use wavescope_counters::{Launches, Metric, Request, SETS, Selector, plan};
+use wavescope_trace::CounterPlan;
 use wavescope_vgpu::Machine;
 
 use crate::commands::doctor::loader::Loader;
@@ -115,6 +116,28 @@ impl Args {
     }
 }
 
+/// The trace's record of what was asked for, if anything was.
+pub fn describe(passes: &[Request]) -> Option<CounterPlan> {
+    let first = passes.first().filter(|first| !first.is_empty())?;
+    let names = passes.iter().map(|pass| pass.per_kernel.join(" "));
+    let text = |launches: &Option<Launches>| launches.as_ref().map(Launches::to_string);
+    let filters = [
+        ("kernels", first.kernels.clone()),
+        ("skip-kernels", first.skip_kernels.clone()),
+        ("launches", text(&first.launches)),
+        ("dispatches", text(&first.dispatches)),
+    ];
+    let filters = filters.map(|(name, value)| Some(format!("--{name} {}", value?)));
+    Some(CounterPlan {
+        per_kernel: Vec::from_iter(names).join("\n").into(),
+        selection: Vec::from_iter(filters.into_iter().flatten())
+            .join(" ")
+            .into(),
+        per_device: first.per_device.join(" ").into(),
+        pc_sampling: first.pc_sampling,
+    })
+}
+
 /// Something has to write the commands for an AMD GPU's counters.
 fn check_builder(models: &[Model], directories: &[PathBuf]) -> Result<()> {
     for model in models {
@@ -170,7 +193,8 @@ fn expand(set: &str, members: &[&str], models: &[Model]) -> Result<Vec<Vec<Optio
             .map(|metrics| vec![metrics])
             .with_context(|| format!("nothing of the set {set} is available"));
     }
-    if !missing.is_empty() {
+    // A later pass would only say it again.
+    if !missing.is_empty() && std::env::var_os(super::NEXT_PASS).is_none() {
         let missing = missing.join(", ");
         error::warn(format!(
             "of the set {set}, this GPU does not offer {missing}"

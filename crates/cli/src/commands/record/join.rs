@@ -4,7 +4,7 @@
 //! of one kernel with one geometry. If the passes disagree on how often that occurred, nothing says
 //! which launch is which, and none of them is matched.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::path::Path;
 
@@ -12,8 +12,8 @@ use anyhow::{Context, Result, anyhow};
 use wavescope_analysis::names::Name;
 use wavescope_analysis::terminal::counted;
 use wavescope_trace::{
-    Batch, Counter, CounterId, DeviceId, Event, Kernel, KernelKey, Notice, ProcessKey, Reader,
-    Reading, Severity, SymbolId, Text, Value, Writer,
+    Batch, Counter, CounterId, CounterPlan, DeviceId, Event, Kernel, KernelKey, Notice, ProcessKey,
+    Reader, Reading, Severity, SymbolId, Text, Value, Writer,
 };
 
 use crate::error::Remedy;
@@ -26,6 +26,9 @@ type Signature = (Text, Option<DeviceId>, [u32; 3], [u32; 3]);
 #[derive(Default)]
 struct Counted {
     command: Text,
+    plan: Option<CounterPlan>,
+    /// The PCI address and UUID of each GPU.
+    gpus: HashMap<DeviceId, [Text; 2]>,
     names: HashMap<SymbolId, Text>,
     launches: BTreeMap<KernelKey, Kernel>,
     counters: BTreeMap<CounterId, Counter>,
@@ -43,11 +46,24 @@ impl Run {
         Ok(Self(processes))
     }
 
-    /// Reads the first pass, and checks that it has yet to get these counters.
-    pub fn first(path: &Path, names: &[String]) -> Result<Self> {
+    /// Reads the first pass, and checks that it is of this plan and has yet to get these counters.
+    pub fn first(
+        path: &Path,
+        command: &Text,
+        plan: Option<&CounterPlan>,
+        names: &[String],
+    ) -> Result<Self> {
         let context = || format!("cannot add a pass to {}", path.display());
         let run = Self::read(path).with_context(context);
         let run = run.remedy("run --pass 1 first, with the same -o")?;
+        let whole = run.0.get(&ProcessKey::RUN);
+        if !whole.is_some_and(|whole| whole.command == *command && whole.plan.as_ref() == plan) {
+            return Err(anyhow!(
+                "it is a trace of another command, or of other counters"
+            ))
+            .with_context(context)
+            .remedy("give -o the file that --pass 1 wrote, and change nothing but --pass");
+        }
         let mut known = run.0.values().flat_map(|process| process.counters.values());
         match known.find(|counter| names.contains(&counter.name.to_string())) {
             None => Ok(run),
@@ -65,10 +81,26 @@ impl Run {
         firsts.retain(|(_, first)| !first.launches.is_empty());
         later.retain(|process| !process.launches.is_empty());
         let is_alone = firsts.len() == 1 && later.len() == 1;
+        let mut namesakes = BTreeMap::<_, [u32; 2]>::new();
+        let all = firsts.iter().map(|(_, first)| (0, first));
+        for (side, process) in all.chain(later.iter().map(|process| (1, process))) {
+            namesakes.entry(process.identity()).or_default()[side] += 1;
+        }
         for (key, first) in firsts {
-            let twin = (later.iter()).position(|other| is_alone || other.command == first.command);
-            let twin = twin.map(|index| later.remove(index)).unwrap_or_default();
-            first.join(&twin, pass, Batch::new(key), &mut writer)?;
+            let (identity, mut batch) = (first.identity(), Batch::new(key));
+            let twin = later
+                .iter()
+                .position(|other| is_alone || other.identity() == identity);
+            let mut twin = twin.map(|index| later.remove(index)).unwrap_or_default();
+            if namesakes[&identity].iter().any(|&count| count > 1) {
+                twin.values.clear();
+                batch.push_record(&warning("pass-mismatch", format!(
+                    "several processes have the same command line and GPUs, so nothing says which is \
+                     which in pass {pass}, and its counters are not available for them; put `wavescope \
+                     record` in front of each, or ask for counters that fit one pass"
+                )));
+            }
+            first.join(&twin, pass, batch, &mut writer)?;
         }
         let mut batch = Batch::new(ProcessKey::RUN);
         for stranger in later {
@@ -81,6 +113,9 @@ impl Run {
 impl Counted {
     fn add(&mut self, event: Event) {
         match event {
+            Event::Run(run) => self.command = run.command,
+            Event::CounterPlan(plan) => self.plan = Some(plan),
+            Event::Device(gpu) => drop(self.gpus.insert(gpu.id, [gpu.pci_address, gpu.uuid])),
             Event::Process(process) => self.command = process.command,
             Event::Symbol(symbol) => drop(self.names.insert(symbol.id, symbol.name)),
             Event::Counter(counter) => drop(self.counters.insert(counter.id, counter)),
@@ -93,6 +128,16 @@ impl Counted {
             Event::Notice(notice) => self.notices.push(notice),
             _ => {}
         }
+    }
+
+    /// What tells it from the run's other processes. The order in which they start does not.
+    fn identity(&self) -> (Text, BTreeSet<[Text; 2]>) {
+        let used = self
+            .launches
+            .values()
+            .filter_map(|kernel| self.gpus.get(&kernel.work.device?));
+        let used = BTreeSet::from_iter(used).into_iter().cloned();
+        (self.command.clone(), used.collect())
     }
 
     fn signature(&self, kernel: &Kernel) -> Signature {

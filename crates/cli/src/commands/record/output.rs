@@ -2,37 +2,84 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
-use crate::error::with_status;
+use crate::error::{Remedy, with_status};
+use crate::job;
 
 pub struct Output {
     path: PathBuf,
+    /// Where the trace is until the program has started, and the older file that it then replaces.
+    draft: Option<(PathBuf, PathBuf)>,
+}
+
+/// The file that `-o` means for this process. Each rank of a parallel job has its own.
+pub fn resolve(path: Option<&Path>) -> PathBuf {
+    let path = path.unwrap_or(Path::new("run.wscope"));
+    match job::rank().filter(|_| path.is_file() || !path.exists()) {
+        Some(rank) => {
+            let extension = path.extension().unwrap_or_default();
+            (path.with_extension(format!("rank{rank}"))).with_added_extension(extension)
+        }
+        None => path.into(),
+    }
+}
+
+/// A slip of the hand must not destroy the program.
+pub fn check_is_not(path: &Path, program: &Path) -> Result<()> {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    match identity(path).is_some() && identity(path) == identity(program) {
+        true => Err(anyhow!("{} is the program itself", path.display()))
+            .remedy("give -o the name for the trace"),
+        false => Ok(()),
+    }
 }
 
 impl Output {
-    /// With no `path`, takes the first free one of `run.wscope`, `run.2.wscope` and so on.
-    pub fn create(path: Option<&Path>, force: bool) -> Result<(Self, File)> {
-        let mut output = Self {
-            path: path.unwrap_or(Path::new("run.wscope")).into(),
-        };
-        for next in 2u64.. {
-            let opened = if force {
-                File::create(&output.path)
-            } else {
-                File::create_new(&output.path)
-            };
-            match opened {
-                Ok(file) => return Ok((output, file)),
-                Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_none() => {
-                    output.path = format!("run.{next}.wscope").into();
-                }
+    /// Takes the first free one of `run.wscope`, `run.2.wscope` and so on.
+    pub fn create_default() -> Result<(Self, File)> {
+        let later = (2u64..).map(|number| format!("run.{number}.wscope"));
+        for name in ["run.wscope".into()].into_iter().chain(later) {
+            let path = resolve(Some(Path::new(&name)));
+            let output = Self { path, draft: None };
+            match File::create_new(&output.path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(output.explain(error)),
+                Ok(file) => return Ok((output, file)),
             }
         }
         unreachable!("no directory holds so many files")
+    }
+
+    pub fn create(path: PathBuf, force: bool) -> Result<(Self, File)> {
+        let mut output = Self { path, draft: None };
+        if force && output.path.is_file() {
+            // Failing this, the old file is overwritten at once.
+            let old = output.path.canonicalize().unwrap_or(output.path.clone());
+            let draft = old.with_added_extension(format!("new-{}", std::process::id()));
+            if let Ok(file) = File::create_new(&draft) {
+                output.draft = Some((draft, old));
+                return Ok((output, file));
+            }
+        }
+        let opened = match force {
+            true => File::create(&output.path),
+            false => File::create_new(&output.path),
+        };
+        let file = opened.map_err(|error| output.explain(error))?;
+        Ok((output, file))
+    }
+
+    /// The program has started, so an older file gives way.
+    pub fn commit(&mut self) {
+        if let Some((draft, old)) = self.draft.take()
+            && fs::rename(&draft, old).is_err()
+        {
+            self.path = draft;
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -46,7 +93,9 @@ impl Output {
 
     /// Removes the file, because the program never ran or another file has what it held.
     pub fn discard(&self) {
-        if self.is_plain_file() && !self.path.is_symlink() {
+        if let Some((draft, _)) = &self.draft {
+            let _ = fs::remove_file(draft);
+        } else if self.is_plain_file() && !self.path.is_symlink() {
             let _ = fs::remove_file(&self.path);
         }
     }

@@ -29,16 +29,13 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// `only` and `output` are the arguments of `--pass` and `-o`.
-    pub fn choose(mut all: Vec<Request>, only: Option<u16>, output: Option<&Path>) -> Result<Self> {
+    /// `only` is the argument of `--pass`, and `output` the trace that it would add to.
+    pub fn choose(mut all: Vec<Request>, only: Option<u16>, output: &Path) -> Result<Self> {
         let count = all.len();
         let resumed = std::env::var_os(VARIABLE).and_then(|text| parse(&text));
         let (number, input_offset, trace) = match (resumed, only.map(usize::from)) {
             (Some((number, offset, trace)), _) => (number, offset, Some(trace)),
-            (None, Some(number @ 2..)) => {
-                let trace = output.unwrap_or(Path::new("run.wscope"));
-                (number, 0, Some(trace.into()))
-            }
+            (None, Some(number @ 2..)) => (number, 0, Some(output.into())),
             (None, _) => (1, rustix::fs::tell(std::io::stdin()).unwrap_or(0), None),
         };
         if !(1..=count).contains(&number) {
