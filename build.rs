@@ -1,6 +1,8 @@
 //! Builds the shared libraries and embeds them in the executable, with the headers and package
 //! files that `wavescope install` lays out, because `cargo install` installs nothing else.
 
+#[path = "build/metrics.rs"]
+mod metrics;
 #[path = "build/nested.rs"]
 mod nested;
 #[path = "build/packages.rs"]
@@ -49,6 +51,8 @@ fn main() -> io::Result<()> {
 
     let kokkos = thin::link(&KOKKOS, &built.inject, &out_dir)?;
     payload.copy(&format!("lib/{}", KOKKOS.soname), &kokkos)?;
+
+    payload.add("lib/rocprofiler/metrics.xml", metrics::xml().as_bytes())?;
 
     println!("cargo::rerun-if-changed=include");
     payload.copy_tree(Path::new("include"))?;

@@ -2,6 +2,7 @@
 
 mod functions;
 mod rocm_api;
+mod roctracer;
 mod sdk;
 
 use std::fs;
@@ -51,6 +52,7 @@ fn generate() -> Result<Vec<Output>> {
     let mut outputs = sdk::c::generate(&sdk);
     outputs.extend(sdk::rust::generate(&sdk));
     outputs.push(rocm_api::generate(&tables));
+    outputs.push(roctracer::generate(&tables, &sdk));
     Ok(outputs)
 }
 

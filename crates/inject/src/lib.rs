@@ -18,4 +18,5 @@ fn start() {
     wavescope_rocm::sampling::record();
     wavescope_cuda::start();
     wavescope_rocprofiler_sdk::install();
+    wavescope_rocprofiler_legacy::install();
 }

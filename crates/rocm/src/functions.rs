@@ -89,7 +89,7 @@ pub fn follow_topics() {
     FOLLOWING.call_once(|| probe::on_topics_changed(choose));
 }
 
-fn choose() {
+pub fn choose() {
     for function in &FUNCTIONS {
         let is_followed = match function.table {
             Table::HipRuntime => hip::is_followed(function),

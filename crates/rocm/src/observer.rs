@@ -4,23 +4,29 @@
 //! call's arguments, the runtimes' tables, and packets and copies as HSA has them. It is called from
 //! the same hooks, with no lock of ours held, and costs them a load and a branch until it engages.
 
+mod seats;
+
 use std::any::Any;
-use std::ffi::{CStr, c_void};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, OnceLock};
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
 
 use wavescope_probe::{guard, libraries};
 use wavescope_rocm_api::ApiFunction;
-use wavescope_trace::{self as trace, CodeObjectId, QueueId, Span, Symbol, SymbolId, ThreadId};
+use wavescope_trace::{
+    self as trace, CodeObjectId, DeviceId, QueueId, Span, Symbol, SymbolId, ThreadId,
+};
 
 pub use crate::args::Args;
 pub use crate::entry::HAND_OFF;
 use crate::hsa::runtime::{self, QueueHandle};
 use crate::work::flights;
-use crate::{functions, hip, hook, hsa};
+use crate::{devices, hip, hook, hsa};
+pub use seats::{Seat, engage, offer};
+pub(crate) use seats::{Seats, engaged, offered};
 
-/// Serves tools from the hooks. A process has one at most.
+/// Serves tools from the hooks. A process has one for each [`Seat`] at most.
 pub trait Observer: Sync {
     /// A runtime is about to be hooked. This is the time to look for tools, and to [`engage`].
     fn runtime_starting(&self);
@@ -110,6 +116,7 @@ pub type Watcher = Box<dyn FnOnce(Span) + Send>;
 
 /// A dispatch packet. A *node* is an agent's number in the driver's topology.
 #[allow(missing_docs, reason = "the fields are the packet's")]
+#[derive(Clone)]
 pub struct Dispatch {
     pub thread: Option<ThreadId>,
     pub cause: Option<Cause>,
@@ -123,10 +130,17 @@ pub struct Dispatch {
     pub grid: [u32; 3],
     pub private_bytes: u32,
     pub group_bytes: u32,
+    /// The packet as the program wrote it, and its index in the queue.
+    pub packet: [u32; 16],
+    pub slot: u64,
+    /// HSA's handles.
+    pub hsa_agent: u64,
+    pub hsa_queue: u64,
 }
 
 /// One call of HSA that queues a copy.
 #[allow(missing_docs, reason = "the fields are the call's arguments")]
+#[derive(Clone, Copy)]
 pub struct AsyncCopy {
     pub source: u64,
     pub source_node: Option<u32>,
@@ -136,6 +150,7 @@ pub struct AsyncCopy {
 }
 
 /// A loaded code object.
+#[derive(Clone, Copy)]
 pub struct CodeObject<'a> {
     /// What subscribers are told of it.
     pub record: &'a trace::CodeObject,
@@ -178,34 +193,10 @@ pub struct KernelDetails {
     pub entry_offset: i64,
 }
 
-static OFFERED: OnceLock<&'static dyn Observer> = OnceLock::new();
-static IS_ENGAGED: AtomicBool = AtomicBool::new(false);
-
-/// Has `observer` told when runtimes start.
-pub fn offer(observer: &'static dyn Observer) {
-    OFFERED.get_or_init(|| observer);
-}
-
-/// From now on the observer is told everything, and every new queue is intercepted. Call it once.
-pub fn engage() {
-    IS_ENGAGED.store(true, Release);
-    functions::follow_topics();
-    hook(hsa::code::show_observer);
-}
-
-#[inline]
-pub(crate) fn engaged() -> Option<&'static dyn Observer> {
-    IS_ENGAGED.load(Acquire).then(|| OFFERED.get().copied())?
-}
-
 /// Has [`Observer::around`] called for `__hipRegisterFunction` even by a HIP that has no table, and
 /// even before the observer engages. Call it from the function that subscribes.
 pub fn follow_host_functions() {
     hip::registration::follow();
-}
-
-pub(crate) fn offered() -> Option<&'static dyn Observer> {
-    OFFERED.get().copied()
 }
 
 /// Runs `spawn`, which starts a thread of ours, with the observer's knowledge.
@@ -217,15 +208,11 @@ pub(crate) fn spawn_with_notice(spawn: &mut dyn FnMut()) {
 }
 
 pub(crate) fn runtime_starting() {
-    guard(|| OFFERED.get().map(|observer| observer.runtime_starting()));
+    guard(|| seats::all().runtime_starting());
 }
 
 pub(crate) fn runtime_hooked(hand_over: &HandOver<'_>) {
-    guard(|| {
-        OFFERED
-            .get()
-            .map(|observer| observer.runtime_hooked(hand_over))
-    });
+    guard(|| seats::all().runtime_hooked(hand_over));
 }
 
 /// Reports the work that has finished. False if, a second later, another thread still has some of
@@ -250,6 +237,29 @@ pub fn has_missed_hsa() -> bool {
     !hsa::is_attached() && libraries::find(hsa::LIBRARY).iter().any(is_running)
 }
 
+/// Whether HIP is hooked.
+pub fn has_hip() -> bool {
+    crate::functions::hip_is_present()
+}
+
+/// Makes an HSA that starts from now on call our `OnLoad`, even one that is too old to look through
+/// the loaded libraries.
+pub fn invite_hsa() {
+    const VARIABLE: &str = "HSA_TOOLS_LIB";
+    let others = std::env::var_os(VARIABLE).unwrap_or_default();
+    let Some(own) = libraries::paths("libwavescope.so").into_iter().next() else {
+        return;
+    };
+    if !others.to_string_lossy().contains("libwavescope.so") {
+        let own = Path::new(OsStr::from_bytes(own.as_bytes()));
+        let own = std::path::absolute(own).unwrap_or(own.into());
+        let list = [b"\"", own.as_os_str().as_bytes(), b"\" ", others.as_bytes()].concat();
+        // SAFETY: another thread could be reading the environment, as it could when AMD's own
+        // libraries change it.
+        unsafe { std::env::set_var(VARIABLE, OsStr::from_bytes(list.trim_ascii_end())) };
+    }
+}
+
 /// Hooks what can still be hooked of runtimes that [were missed](has_missed_hsa).
 pub fn attach_late() {
     for register in libraries::find(crate::entry::REGISTER_LIBRARY) {
@@ -268,6 +278,14 @@ pub fn attach_late() {
 pub fn node_of_pool(pool: u64) -> Option<u32> {
     let mut agents = runtime::agents().into_iter();
     agents.find(|agent| agent.pools().contains(&pool))?.node()
+}
+
+/// The node of a device that subscribers were told of.
+pub fn node_of_device(device: DeviceId) -> Option<u32> {
+    let mut agents = runtime::agents().into_iter();
+    agents
+        .find(|&agent| devices::of_agent(agent) == Some(device))?
+        .node()
 }
 
 /// The id and the node of an `hsa_queue_t`, if it is intercepted.

@@ -1,23 +1,21 @@
 //! Finds the process's tools, and the copy of the SDK that they were built to talk to.
 
-use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, mem};
 
 use wavescope_probe::image::{self, Image};
-use wavescope_rocm::observer::HandOver;
+use wavescope_rocm::observer::{self, HandOver};
 
 use crate::abi::ConfigureFunc;
 use crate::text::c_string;
 use crate::warn;
 
 const SDK: &str = "librocprofiler-sdk.so";
-const HOLDER: &str = "libwavescope.so";
 const CONFIGURE: &CStr = c"rocprofiler_configure";
 const TOOLS_VARIABLE: &str = "ROCP_TOOL_LIBRARIES";
 const SDK_VARIABLE: &str = "ROCPROFILER_REGISTER_LIBRARY";
-const HSA_TOOLS_VARIABLE: &str = "HSA_TOOLS_LIB";
 
 /// Whether the SDK that serves the process's tools is ours. If there are tools and no SDK, this
 /// loads one as rocprofiler-register would have, had we not taken its hand-off.
@@ -131,20 +129,7 @@ pub fn invite_runtimes() {
     if env::var_os(SDK_VARIABLE).is_none() {
         set(SDK_VARIABLE, absolute(sdk).as_os_str());
     }
-    let others = env::var_os(HSA_TOOLS_VARIABLE).unwrap_or_default();
-    if !others.to_string_lossy().contains(HOLDER) {
-        let holder = absolute(holder());
-        let list = OsString::from_iter([
-            OsStr::new("\""),
-            holder.as_os_str(),
-            OsStr::new("\" "),
-            &others,
-        ]);
-        set(
-            HSA_TOOLS_VARIABLE,
-            OsStr::from_bytes(list.as_bytes().trim_ascii_end()),
-        );
-    }
+    observer::invite_hsa();
 }
 
 /// Every tool's configure function, in the interface's order. Some may come twice.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use wavescope_probe::trace::{CodeObjectId, Event};
 use wavescope_probe::{Subscriber, Subscription, Topics, guard};
 use wavescope_rocm::observer::{
-    self, Args, AsyncCopy, Cause, CodeObject, Dispatch, HandOver, Interest, Observer, Watcher,
+    self, Args, AsyncCopy, Cause, CodeObject, Dispatch, HandOver, Interest, Observer, Seat, Watcher,
 };
 use wavescope_rocm_api::{ApiFunction, Table};
 
@@ -26,7 +26,7 @@ static SUBSCRIPTION: OnceLock<Subscription> = OnceLock::new();
 /// Makes the interface available. It costs the hooks nothing until a runtime starts in a process
 /// that has a tool, or that has loaded `librocprofiler-sdk.so.1`.
 pub fn install() {
-    observer::offer(&Hooks);
+    observer::offer(Seat::Sdk, &Hooks);
     discovery::invite_runtimes();
     if discovery::may_have_tools() {
         observer::follow_host_functions();
@@ -44,7 +44,7 @@ pub fn attach() {
             Ok(subscription) => _ = SUBSCRIPTION.set(subscription),
             Err(error) => warn(error),
         }
-        observer::engage();
+        observer::engage(Seat::Sdk);
     }
 }
 

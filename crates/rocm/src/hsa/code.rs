@@ -12,7 +12,7 @@ use wavescope_trace::{
 };
 
 use super::loader::{self, LoadedKernel, LoadedObject};
-use crate::observer::{self, KernelDetails, Placement};
+use crate::observer::{self, KernelDetails, Placement, Seats};
 use crate::work::blit::Blit;
 use crate::work::flights;
 use crate::{devices, sampling};
@@ -38,8 +38,8 @@ struct Object {
     delta: i64,
     /// Their ids are consecutive.
     kernels: Vec<(KernelAddress, SymbolId)>,
-    /// Whether the observer knows of it.
-    is_observed: bool,
+    /// The observers that know of it.
+    shown_to: Seats,
     /// The program may still launch its kernels after that, from its last destructors.
     is_announced_gone: bool,
 }
@@ -107,7 +107,7 @@ pub fn loaded(executable: u64) {
         let (record, symbols) = (&description.record, &description.symbols);
         sampling::code_loaded(record, description.placement.storage);
         let mut code = lock(&CODE);
-        let is_observed = observer::engaged().is_some();
+        let shown_to = Seats::engaged();
         for symbol in symbols {
             let info = KernelInfo {
                 id: symbol.id,
@@ -129,15 +129,13 @@ pub fn loaded(executable: u64) {
                 addresses: record.address.0..record.address.0 + record.bytes,
                 delta: description.placement.delta,
                 kernels,
-                is_observed,
+                shown_to,
                 is_announced_gone: false,
             });
         drop(code);
         emit::definition(record.clone());
         symbols.iter().cloned().for_each(emit::definition);
-        if is_observed {
-            description.show_observer();
-        }
+        description.show(shown_to);
     }
 }
 
@@ -149,11 +147,11 @@ pub fn adopt_all() {
 }
 
 /// Tells an observer that has just engaged of what is already loaded.
-pub fn show_observer() {
+pub fn show_observer(seat: Seats) {
     let mut missed = Vec::new();
     for (&executable, objects) in &mut lock(&CODE).executables {
         for (position, object) in objects.iter_mut().enumerate() {
-            if !std::mem::replace(&mut object.is_observed, true) {
+            if object.shown_to.insert(seat) {
                 let first_symbol = object.kernels.first().map_or(SymbolId(0), |&(_, id)| id);
                 missed.push((object.id, first_symbol, executable, position));
             }
@@ -166,7 +164,7 @@ pub fn show_observer() {
             .flatten()
             .nth(position)
         {
-            describe(object, id, first_symbol).show_observer();
+            describe(object, id, first_symbol).show(seat);
         }
     }
 }
@@ -179,8 +177,8 @@ struct Description {
 }
 
 impl Description {
-    fn show_observer(&self) {
-        if let Some(observer) = observer::engaged() {
+    fn show(&self, seats: Seats) {
+        if let Some(observer) = seats.observer() {
             observer.code_loaded(observer::CodeObject {
                 record: &self.record,
                 placement: self.placement,

@@ -71,7 +71,8 @@ pub unsafe extern "C" fn intercept(
     let origin = |slot| shared.clone().unwrap_or_else(|| queue.take_origin(slot));
     let mut all = Vec::new();
     for (packet, slot) in packets.iter().zip(first_slot..) {
-        let rewrite = crate::hook(|| observe(queue, packet, origin(slot))).unwrap_or_default();
+        let rewrite =
+            crate::hook(|| observe(queue, packet, slot, origin(slot))).unwrap_or_default();
         if packets.len() == 1 && rewrite.escort.is_none() {
             let (rewritten, count) = rewrite.apply(packet);
             return send(&rewritten[..count]);
@@ -81,7 +82,7 @@ pub unsafe extern "C" fn intercept(
     send(&all);
 }
 
-fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
+fn observe(queue: &Queue, packet: &Packet, slot: u64, origin: Option<Origin>) -> Rewrite {
     if !packet.is_dispatch() {
         return Rewrite::default();
     }
@@ -120,6 +121,10 @@ fn observe(queue: &Queue, packet: &Packet, origin: Option<Origin>) -> Rewrite {
         grid: packet.grid,
         private_bytes: packet.private_bytes,
         group_bytes: packet.group_bytes,
+        packet: packet.words(),
+        slot,
+        hsa_agent: queue.agent.0,
+        hsa_queue: queue.handle.0,
     };
     let mut watcher = observer::engaged().and_then(|observer| observer.dispatching(dispatch()));
     let (mut key, mut escort) = (None, None);

@@ -26,6 +26,7 @@ const COOPERATIVE: u32 = 2;
 
 pub struct Queue {
     pub id: QueueId,
+    pub handle: QueueHandle,
     pub agent: Agent,
     pub device: DeviceId,
     pub is_cooperative: bool,
@@ -180,6 +181,7 @@ fn follow(
     let id = QueueId(NEXT_ID.fetch_add(1, Relaxed));
     let queue = Arc::new(Queue {
         id,
+        handle,
         agent,
         device,
         is_cooperative,

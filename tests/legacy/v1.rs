@@ -1,0 +1,63 @@
+//! Counters and settings through rocprofiler v1.
+
+use wavescope_testkit::{Build, installation, source, vgpu};
+
+use crate::{installed, lines, plain, program, with_tool, working};
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn kernels_are_counted_through_contexts_and_pools() {
+    let shipped = installation().join("lib/rocprofiler/metrics.xml");
+    let text = format!(
+        "#include \"{}\"\n<metric name=Twice expr=2*SQ_WAVES></metric>\n",
+        shipped.display()
+    );
+    let metrics = source("metrics.xml", &text);
+    for words in ["context", "pool"] {
+        let run = with_tool(vgpu(plain()).arg("5"), words, "2");
+        let output = run.env("ROCP_METRICS", &metrics).succeed();
+        assert_eq!(lines(&output, "counted"), ["counted 4 8"; 5]);
+        output.assert_stdout_has("sum 15, wrong 0");
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn standalone_contexts_count_their_own_gpu() {
+    let standalone = working(Build::hsa(program("standalone.c")).link_installed("rocprofiler64"));
+    let output = installed(vgpu(standalone).options(["--gpus", "2"])).succeed();
+    assert_eq!(
+        lines(&output, "waves"),
+        ["waves 0 and 0", "waves 20 and 0", "waves 60 and 0"]
+    );
+    let causes = [
+        "did you mean SQ_WAVES?",
+        "call rocprofiler_start first",
+        "no group 1",
+        "not open",
+    ];
+    let refusals = lines(&output, "refused");
+    assert_eq!(refusals.len(), causes.len());
+    for (refusal, cause) in refusals.into_iter().zip(causes) {
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn what_cannot_be_honoured_is_reported_and_the_program_runs() {
+    let run = |words, mode| with_tool(vgpu(plain()).arg("1"), words, mode);
+    let cases = [
+        (run("dumping", "1"), "setting obj_dumping has no effect"),
+        (run("", "on"), "ROCP_HSA_INTERCEPT=on is taken as unset"),
+        (
+            run("", "1").env("ROCP_TOOL_LIB", "libabsent.so"),
+            "libabsent.so",
+        ),
+    ];
+    for (run, message) in cases {
+        run.succeed()
+            .assert_stderr_has(message)
+            .assert_stdout_has("sum 1, wrong 0");
+    }
+}
