@@ -172,6 +172,6 @@ fn check_rocpd(database: &Export) {
     assert_eq!(
         database
             .query("SELECT type, count(*) FROM sqlite_master WHERE type != 'index' GROUP BY type"),
-        json!([["table", 20], ["view", 45]])
+        json!([["table", 21], ["view", 45]])
     );
 }

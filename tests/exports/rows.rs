@@ -90,7 +90,7 @@ fn csv_has_rocprofv3s_headers_and_number_formats() {
         "x_marker_api_trace.csv",
         &[
             "'Domain','Function','Process_Id','Thread_Id','Correlation_Id','Start_Timestamp','End_Timestamp'",
-            "'MARKER_CORE_RANGE_API','step',100,100,5,100,500",
+            "'MARKER_CORE_RANGE_API','step',100,100,1,100,500",
         ],
     );
 }

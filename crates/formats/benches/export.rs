@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
-use std::time::Instant;
 
 use wavescope_analysis::Catalog;
 use wavescope_formats::amd::{self, Format, Options};
@@ -41,12 +40,19 @@ fn write_trace(path: &Path, ranges: u64) {
     }
 }
 
+/// The time that this thread has run, in the kernel too. Other programs disturb it less than they
+/// do the clock on the wall.
+fn processor_seconds() -> f64 {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
 /// The least time of several rounds, each in an empty folder, and the bytes of the last.
 fn measure(mut run: impl FnMut(&Path) -> u64) -> (f64, u64) {
     let rounds = (0..ROUNDS).map(|_| {
-        let (folder, start) = (tempfile::tempdir().unwrap(), Instant::now());
+        let (folder, start) = (tempfile::tempdir().unwrap(), processor_seconds());
         let bytes = run(&folder.path().join("x"));
-        (start.elapsed().as_secs_f64(), bytes)
+        (processor_seconds() - start, bytes)
     });
     rounds.fold((f64::MAX, 0), |best, round| (best.0.min(round.0), round.1))
 }
@@ -63,6 +69,15 @@ fn peak_memory() -> String {
         .into()
 }
 
+/// Arguments may name formats, and give another number of ranges.
+fn is_chosen(format: &str) -> bool {
+    let names = std::env::args()
+        .skip(1)
+        .filter(|word| word.starts_with(char::is_alphabetic));
+    let names: Vec<_> = names.collect();
+    names.is_empty() || names.iter().any(|name| name.eq_ignore_ascii_case(format))
+}
+
 fn main() {
     let ranges = std::env::args()
         .find_map(|word| word.parse().ok())
@@ -72,7 +87,7 @@ fn main() {
     write_trace(&trace, ranges);
     let sources = || open(&[&trace]).unwrap();
     let size = |path: &Path| fs::metadata(path).unwrap().len();
-    println!("{ranges} ranges, least of {ROUNDS} rounds");
+    println!("{ranges} ranges, processor time, least of {ROUNDS} rounds");
     let report = |name: &str, (seconds, bytes): (f64, u64)| {
         let memory = peak_memory();
         let (floor, _) = measure(|path| {
@@ -94,6 +109,9 @@ fn main() {
         Format::Otf2,
         Format::Chrome,
     ] {
+        if !is_chosen(&format!("{format:?}")) {
+            continue;
+        }
         let export = |prefix: &Path| {
             let written = amd::write(&mut sources(), format, prefix, &Options::default()).unwrap();
             written.files.iter().map(|file| size(file)).sum()
@@ -106,5 +124,7 @@ fn main() {
         file.flush().unwrap();
         size(path)
     };
-    report("Perfetto", measure(timeline));
+    if is_chosen("Perfetto") {
+        report("Perfetto", measure(timeline));
+    }
 }

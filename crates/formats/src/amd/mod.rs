@@ -66,7 +66,7 @@ pub enum KernelNames {
     /// `void blas::scale<float>(float*)`
     #[default]
     Demangled,
-    /// `_ZN4blas5scaleIfEEvPT_`
+    /// `_ZN4blas5scaleIfEEvPT_.kd`
     Mangled,
     /// `scale`
     Truncated,
@@ -107,6 +107,8 @@ pub struct Options {
     pub keep_existing: bool,
     /// For a format of one file: the prefix is that file's whole name.
     pub whole_name: bool,
+    /// Replaces defaults in the JSON file's `metadata.config`, which tells what the command line was.
+    pub config: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Options {

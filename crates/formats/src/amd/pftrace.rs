@@ -35,8 +35,8 @@ impl<'a> Pftrace<'a> {
     pub fn new(scope: &'a Scope, files: &Files) -> io::Result<Self> {
         let file = files.create_file("_results.pftrace")?;
         let mut encoder = Encoder::new(BufWriter::with_capacity(1 << 17, file))?;
-        crate::perfetto::write_caveats(&mut encoder, &scope.caveats, scope.span())?;
         let process = encoder.process_track(scope.pid, &scope.command().join(" "))?;
+        crate::perfetto::write_caveats(&mut encoder, Some(process), &scope.caveats, scope.span())?;
         Ok(Self {
             lanes: Lanes::new(),
             slices: Slices {

@@ -49,7 +49,7 @@ pub fn write(
     let whole_run = [first, last].map(|time| lift_ns.saturating_add_signed(time));
 
     let mut encoder = Encoder::new(output).map_err(Error::Output)?;
-    write_caveats(&mut encoder, &caveats, whole_run).map_err(Error::Output)?;
+    write_caveats(&mut encoder, None, &caveats, whole_run).map_err(Error::Output)?;
     let mut ids = Ids::default();
     let pids: Vec<_> = catalog
         .processes
@@ -86,13 +86,14 @@ pub fn write(
 /// Each caveat is a slice as long as the run, so that it shows at any zoom.
 pub(crate) fn write_caveats(
     encoder: &mut Encoder<impl Write>,
+    parent: Option<wire::Track>,
     caveats: &[Caveat],
     [start, end]: [u64; 2],
 ) -> io::Result<()> {
     for caveat in caveats {
         let category = caveat.severity.as_str();
         let track =
-            encoder.named_track(None, &format!("Wavescope {category}: {}", caveat.topic))?;
+            encoder.named_track(parent, &format!("Wavescope {category}: {}", caveat.topic))?;
         let slice = Slice {
             category,
             name: caveat.message.as_str().into(),

@@ -116,19 +116,13 @@ pub fn code_object(id: usize, object: &CodeObject, scope: &Scope) -> Value {
         "load_size": object.bytes,
         "load_delta": object.address.0,
         "storage_type": 0,
+        "memory_base": 0,
+        "memory_size": 0,
     })
 }
 
-/// AMD's tools name a kernel by its descriptor's symbol.
-pub fn descriptor_name(kernel: &KernelSymbol) -> String {
-    match kernel.code_object {
-        0 => kernel.symbol.name.to_string(),
-        _ => format!("{}.kd", kernel.symbol.name),
-    }
-}
-
 pub fn kernel_symbol(kernel: &KernelSymbol, scope: &Scope) -> Value {
-    let (symbol, name) = (&kernel.symbol, descriptor_name(kernel));
+    let (symbol, name) = (&kernel.symbol, kernel.descriptor_name());
     let (demangled, truncated) = match kernel.code_object {
         _ if symbol.name == kernel.forms.full.as_str() => (name.clone(), &name),
         0 => (kernel.forms.full.clone(), &kernel.forms.short),
@@ -219,12 +213,21 @@ pub fn statistics(line: &Line) -> Value {
 
 /// What is missing from the trace or doubtful in it, and the choices that shaped the file.
 pub fn config(scope: &Scope) -> Value {
-    json!({
-        "kernel_rename": scope.options.kernel_rename,
-        "group_by_queue": scope.options.group_by_queue,
-        "stats": scope.options.stats,
+    let mut config = json!({
+        "perfetto_shmem_size_hint": 64, "perfetto_buffer_size": 1 << 20,
+        "perfetto_buffer_fill_policy": "discard", "perfetto_backend": "inprocess",
+        "summary_groups": [], "summary_unit": "nsec", "summary_file": "stderr",
+        "kernel_rename": scope.options.kernel_rename, "group_by_queue": scope.options.group_by_queue,
         "caveats": *scope.caveats,
-    })
+    });
+    for path in ["output_path", "output_file", "tmp_directory"] {
+        config[path] = "".into();
+        config[format!("raw_{path}")] = "".into();
+    }
+    let switches = "summary summary_per_domain summary_output csv_output json_output pftrace_output \
+        otf2_output rocpd_output";
+    (switches.split(' ')).for_each(|switch| config[switch] = false.into());
+    merged(config, scope.options.config.clone().into())
 }
 
 pub fn metadata(scope: &Scope) -> Value {

@@ -159,7 +159,7 @@ pub fn write(database: &Connection, tables: &Tables, scope: &Scope, mut used: Us
     let mut kernels = scope.kernels.iter().map(|kernel| {
         let object = objects::kernel_symbol(kernel, scope);
         let names = [
-            Text(objects::descriptor_name(kernel)),
+            Text(kernel.descriptor_name()),
             text(&scope.names.get(kernel.name)),
         ];
         let mut row = vec![Number(kernel.id.into()), text(&object)];

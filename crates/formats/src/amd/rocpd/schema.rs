@@ -104,17 +104,23 @@ pub fn suffix(guid: &str) -> String {
 pub fn create(guid: &str) -> String {
     let (suffix, id) = (suffix(guid), "id INTEGER NOT NULL PRIMARY KEY");
     let mut sql = String::new();
-    let mut add = |name: &str, columns: String| {
+    let mut add = |name: &str, id: &str, columns: String| {
         sql += &format!(
             "CREATE TABLE rocpd_{name}{suffix} ({id}, {columns});\n\
              CREATE VIEW rocpd_{name} AS SELECT * FROM rocpd_{name}{suffix};\n"
         );
     };
-    add("metadata", "tag TEXT NOT NULL, value TEXT NOT NULL".into());
+    // This gives the database its `sqlite_sequence`. On the other tables it would only cost time.
+    add(
+        "metadata",
+        &format!("{id} AUTOINCREMENT"),
+        "tag TEXT NOT NULL, value TEXT NOT NULL".into(),
+    );
     for (name, columns) in TABLES {
         let columns: Vec<_> = columns.split(", ").map(column).collect();
         add(
             name,
+            id,
             format!(
                 "guid TEXT NOT NULL DEFAULT '{guid}', {}",
                 columns.join(", ")

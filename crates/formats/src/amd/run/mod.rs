@@ -1,6 +1,7 @@
 //! A trace as rocprofv3 would have seen it: processes, each with its rows.
 
 mod activity;
+mod correlations;
 mod replay;
 mod row;
 
@@ -53,7 +54,6 @@ pub struct Scope<'a> {
     kernel_ids: HashMap<SymbolId, usize>,
     streams: HashMap<StreamId, u32>,
     fixed_names: FixedNames,
-    last_correlation: u64,
 }
 
 /// A kernel that could be launched.
@@ -68,6 +68,14 @@ pub struct KernelSymbol {
 }
 
 impl KernelSymbol {
+    /// AMD's tools name a kernel by its descriptor's symbol.
+    pub fn descriptor_name(&self) -> String {
+        match self.code_object {
+            0 => self.symbol.name.to_string(),
+            _ => format!("{}.kd", self.symbol.name),
+        }
+    }
+
     pub fn blank() -> Self {
         Self {
             id: 0,
@@ -98,7 +106,6 @@ struct FixedNames {
 #[derive(Clone, Default)]
 struct Census {
     counts: [u64; Group::COUNT],
-    last_correlation: u64,
     has_fill: bool,
     has_unknown_kernel: bool,
 }
@@ -238,12 +245,6 @@ impl Census {
     fn count(&mut self, process: &TracedProcess, event: &Event) -> bool {
         let is_unknown =
             |id: Option<SymbolId>| id.is_none_or(|id| !process.symbols.contains_key(&id));
-        let correlation = match event {
-            Event::Call(call) => Some(call.correlation),
-            Event::Memory(memory) => memory.correlation,
-            _ => event.work().and_then(|work| work.correlation),
-        };
-        self.last_correlation = self.last_correlation.max(correlation.map_or(0, |id| id.0));
         match event {
             Event::Kernel(kernel) => self.has_unknown_kernel |= is_unknown(kernel.symbol),
             Event::Reading(reading) => self.has_unknown_kernel |= is_unknown(reading.symbol),
@@ -296,19 +297,20 @@ impl<'a> Scope<'a> {
         let kernels = symbols.zip(1..).map(|(symbol, id)| {
             let plain = || Name::plain(symbol.name.to_string());
             let forms = forms.get(&symbol.name).cloned().unwrap_or_else(plain);
-            let name = names.add(match options.kernel_names {
-                KernelNames::Demangled => forms.full.as_bytes(),
-                KernelNames::Mangled => symbol.name.as_bytes(),
-                KernelNames::Truncated => forms.short.as_bytes(),
-            });
             let code_object = symbol.code_object.and_then(|id| code_objects.get(&id));
-            KernelSymbol {
+            let mut kernel = KernelSymbol {
                 id,
                 code_object: code_object.copied().unwrap_or(0),
                 symbol,
                 forms,
-                name,
-            }
+                name: NameId(0),
+            };
+            kernel.name = match options.kernel_names {
+                KernelNames::Demangled => names.add(kernel.forms.full.as_bytes()),
+                KernelNames::Mangled => names.add(kernel.descriptor_name().as_bytes()),
+                KernelNames::Truncated => names.add(kernel.forms.short.as_bytes()),
+            };
+            kernel
         });
         let streams = process
             .streams
@@ -336,7 +338,6 @@ impl<'a> Scope<'a> {
                 copies: COPY_OPERATIONS.map(|name| names.add(name.as_bytes())),
                 allocations: ALLOCATION_OPERATIONS.map(|name| names.add(name.as_bytes())),
             },
-            last_correlation: census.last_correlation,
         }
     }
 

@@ -9,6 +9,7 @@ use wavescope_trace::{
 };
 
 use super::activity::{Entry, NEVER, level};
+use super::correlations::Correlations;
 use super::row::{Copy, Detail, Dispatch, Launch, Marker, Row};
 use super::{Function, NameId, Scope};
 use crate::amd::Domain;
@@ -21,7 +22,10 @@ struct Open {
     level: u32,
     start: u64,
     end: u64,
+    /// 0 if it has no row.
     correlation: u64,
+    /// A call's id in the trace.
+    original: u64,
     name: NameId,
     allocates: bool,
 }
@@ -33,7 +37,7 @@ pub struct Replay<'a> {
     open: HashMap<u32, Vec<Open>>,
     queues: HashMap<QueueId, u32>,
     counters: HashMap<CounterId, String>,
-    last_correlation: u64,
+    correlations: Correlations,
     dispatches: u64,
 }
 
@@ -54,7 +58,7 @@ impl<'a> Replay<'a> {
             counters: counters
                 .map(|counter| (counter.id, counter.name.to_string()))
                 .collect(),
-            last_correlation: scope.last_correlation,
+            correlations: Correlations::default(),
             dispatches: 0,
         }
     }
@@ -107,13 +111,20 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// The trace's id, or else a new one.
-    #[inline]
-    fn correlation(&mut self, known: Option<CorrelationId>) -> u64 {
-        known.map(|id| id.0).unwrap_or_else(|| {
-            self.last_correlation = self.last_correlation.wrapping_add(1);
-            self.last_correlation
-        })
+    /// The id of what a call caused: the call's own, if that has a row.
+    fn correlation(&mut self, domain: Domain, thread: u32, original: Option<CorrelationId>) -> u64 {
+        let is_counted = domain == Domain::Kernel && self.wanted[Domain::Counters as usize];
+        if !self.wanted[domain as usize] && !is_counted {
+            return 0;
+        }
+        let Some(CorrelationId(original)) = original else {
+            return self.correlations.fresh();
+        };
+        let mut open = self.open.get(&thread).into_iter().flatten().rev();
+        match open.find(|open| open.original == original && open.correlation != 0) {
+            Some(call) => call.correlation,
+            None => self.correlations.shared(original),
+        }
     }
 
     #[inline]
@@ -139,15 +150,23 @@ impl<'a> Replay<'a> {
             level::STARTED => marker(Marker::Started),
             _ => marker(Marker::Pushed),
         };
-        let known = (entry.level == level::CALL).then_some(CorrelationId(entry.correlation));
-        let correlation = self.correlation(known);
+        let correlation = match detail {
+            _ if !self.wanted[domain as usize] => 0,
+            Detail::Call {
+                role: Role::Launch | Role::Copy,
+                ..
+            } => self.correlations.shared(entry.correlation),
+            _ => self.correlations.fresh(),
+        };
         let open = self.open.entry(entry.thread).or_default();
         let is_over = |open: &mut Open| {
             let encloses = open.end == entry.end && open.level < entry.level;
             open.end < entry.time || open.end == entry.time && !encloses
         };
         while open.pop_if(is_over).is_some() {}
-        let parent = open.iter().rfind(|open| open.end >= entry.end);
+        let parent = open
+            .iter()
+            .rfind(|open| open.end >= entry.end && open.correlation != 0);
         let ancestor = parent.map_or(0, |parent| parent.correlation);
         if !matches!(entry.level, level::MARK | level::STARTED) {
             open.push(Open {
@@ -155,6 +174,7 @@ impl<'a> Replay<'a> {
                 start: entry.time,
                 end: entry.end,
                 correlation,
+                original: entry.correlation,
                 name,
                 allocates: matches!(
                     detail,
@@ -184,7 +204,7 @@ impl<'a> Replay<'a> {
     }
 
     /// The row of some work, but for what it is.
-    fn launch(&mut self, work: &Work) -> (Launch<'a>, Row<'static>) {
+    fn launch(&mut self, domain: Domain, work: &Work) -> (Launch<'a>, Row<'static>) {
         let thread = work.thread.map_or(self.scope.pid, |thread| thread.0);
         let start = work.span.start.map_or(0, |time| time.0);
         let time = work.queued.map_or(start, |time| time.0);
@@ -202,10 +222,10 @@ impl<'a> Replay<'a> {
             region: range.map(|range| range.name),
         };
         let row = Row {
-            domain: Domain::Kernel,
+            domain,
             name: self.scope.fixed_names.unknown_function,
             thread,
-            correlation: self.correlation(work.correlation),
+            correlation: self.correlation(domain, thread, work.correlation),
             ancestor: range.map_or(0, |range| range.correlation),
             start,
             end: (work.span.start.and(work.span.end)).map_or(NEVER, |time| time.0),
@@ -221,7 +241,7 @@ impl<'a> Replay<'a> {
         mut readings: &[u8],
         visit: &mut Visit,
     ) -> Result<(), Error> {
-        let (scope, (launch, row)) = (self.scope, self.launch(&kernel.work));
+        let (scope, (launch, row)) = (self.scope, self.launch(Domain::Kernel, &kernel.work));
         let place = match kernel.symbol.and_then(|id| scope.kernel_ids.get(&id)) {
             Some(&place) => place,
             None if fill.is_some() => scope.kernel_ids.len(),
@@ -273,7 +293,7 @@ impl<'a> Replay<'a> {
     }
 
     fn copy(&mut self, transfer: &Transfer, visit: &mut Visit) -> Result<(), Error> {
-        let (launch, row) = self.launch(&transfer.work);
+        let (launch, row) = self.launch(Domain::MemoryCopy, &transfer.work);
         let operation = match transfer.direction {
             Direction::Unknown => 0,
             Direction::HostToHost => 1,
@@ -289,7 +309,6 @@ impl<'a> Replay<'a> {
             transfer,
         };
         visit(&Row {
-            domain: Domain::MemoryCopy,
             name: self.scope.fixed_names.copies[operation],
             detail: Detail::Copy(&copy),
             ..row
@@ -312,7 +331,7 @@ impl<'a> Replay<'a> {
             domain: Domain::MemoryAllocation,
             name: self.scope.fixed_names.allocations[if memory.is_free { 3 } else { 1 }],
             thread,
-            correlation: self.correlation(memory.correlation),
+            correlation: self.correlation(Domain::MemoryAllocation, thread, memory.correlation),
             ancestor,
             start,
             end,
