@@ -8,6 +8,37 @@ use super::Files;
 
 const BUFFER_BYTES: usize = 1 << 17;
 
+/// Any whole number.
+pub trait Integer: TryInto<u64> + Display + Copy {}
+
+impl<T: TryInto<u64> + Display + Copy> Integer for T {}
+
+/// Writes in place. Most of an export is numbers, and copying each from elsewhere costs a call.
+fn put_digits(bytes: &mut Vec<u8>, mut number: u64) {
+    const PAIRS: [[u8; 2]; 100] = {
+        let (mut pairs, mut index) = ([[0; 2]; 100], 0);
+        while index < pairs.len() {
+            pairs[index] = [b'0' + index as u8 / 10, b'0' + index as u8 % 10];
+            index += 1;
+        }
+        pairs
+    };
+    let (start, length) = (
+        bytes.len(),
+        number.checked_ilog10().unwrap_or(0) as usize + 1,
+    );
+    bytes.extend_from_slice(&[0; 20]);
+    bytes.truncate(start + length);
+    let (odd, pairs) = bytes[start..].as_rchunks_mut::<2>();
+    for pair in pairs.iter_mut().rev() {
+        *pair = PAIRS[(number % 100) as usize];
+        number /= 100;
+    }
+    if let [digit] = odd {
+        *digit = b'0' + number as u8;
+    }
+}
+
 /// A file whose pieces cannot fail: errors come when a row ends.
 pub struct Output {
     file: File,
@@ -29,8 +60,13 @@ impl Output {
     }
 
     #[inline]
-    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.raw(itoa::Buffer::new().format(number))
+    pub fn number(&mut self, number: impl Integer) -> &mut Self {
+        match number.try_into() {
+            Ok(digit @ 0..10) => self.buffer.push(b'0' + digit as u8),
+            Ok(number) => put_digits(&mut self.buffer, number),
+            Err(_) => drop(self.display(number)),
+        }
+        self
     }
 
     /// A JSON string.
@@ -42,7 +78,7 @@ impl Output {
 
     /// A further field of a JSON object.
     #[inline(always)]
-    pub fn field(&mut self, key: &str, number: impl itoa::Integer) -> &mut Self {
+    pub fn field(&mut self, key: &str, number: impl Integer) -> &mut Self {
         self.raw(",\"").raw(key).raw("\":").number(number)
     }
 
@@ -130,12 +166,12 @@ impl<'a> Table<'a> {
     }
 
     #[inline]
-    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
+    pub fn number(&mut self, number: impl Integer) -> &mut Self {
         self.output.number(number).raw(",");
         self
     }
 
-    pub fn numbers(&mut self, numbers: impl IntoIterator<Item: itoa::Integer>) -> &mut Self {
+    pub fn numbers(&mut self, numbers: impl IntoIterator<Item: Integer>) -> &mut Self {
         for number in numbers {
             self.number(number);
         }
@@ -176,4 +212,17 @@ pub fn scientific(value: f64, decimals: usize) -> String {
 pub fn quote(bytes: &mut Vec<u8>, text: &str) {
     // Writing to memory cannot fail.
     let _ = serde_json::to_writer(bytes, text);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numbers_of_every_length_have_their_digits() {
+        let powers = (0..20).map(|exponent| 10_u64.pow(exponent));
+        for number in powers.flat_map(|power| [power - 1, power, u64::MAX / power]) {
+            let mut bytes = b"x".to_vec();
+            super::put_digits(&mut bytes, number);
+            assert_eq!(bytes, format!("x{number}").as_bytes());
+        }
+    }
 }

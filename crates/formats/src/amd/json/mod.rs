@@ -15,7 +15,7 @@ use super::domain::Group;
 use super::kinds::{self, Operations};
 use super::run::{Detail, Dispatch, KernelSymbol, Row, Scope};
 use super::statistics::Statistics;
-use super::text::Output;
+use super::text::{Integer, Output};
 use super::{Files, Sink};
 
 /// The lists in `buffer_records`.
@@ -191,7 +191,7 @@ impl<'a> Json<'a> {
     }
 }
 
-fn handle(output: &mut Output, key: &str, handle: impl itoa::Integer) {
+fn handle(output: &mut Output, key: &str, handle: impl Integer) {
     output
         .raw(",\"")
         .raw(key)
