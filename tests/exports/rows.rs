@@ -80,9 +80,9 @@ fn csv_has_rocprofv3s_headers_and_number_formats() {
         "x_counter_collection.csv",
         &[
             "'Correlation_Id','Dispatch_Id','Agent_Id','Queue_Id','Process_Id','Thread_Id','Grid_Size','Kernel_Id','Kernel_Name','Workgroup_Size','LDS_Block_Size','Scratch_Size','VGPR_Count','Accum_VGPR_Count','SGPR_Count','Counter_Name','Counter_Value','Start_Timestamp','End_Timestamp'",
-            "2,1,'Agent 1',1,100,100,6144,1,'saxpy',128,512,0,24,0,16,'L2Hit',2.50000000e-01,1000,2000",
-            "2,1,'Agent 1',1,100,100,6144,1,'saxpy',128,512,0,24,0,16,'SQ_WAVES',96.000000,1000,2000",
-            "3,2,'Agent 1',1,100,100,6144,1,'saxpy',128,512,0,24,0,16,'SQ_WAVES',96.000000,2000,5000",
+            "3,1,'Agent 1',1,100,100,6144,1,'saxpy',128,512,0,24,0,16,'L2Hit',2.50000000e-01,1000,2000",
+            "3,1,'Agent 1',1,100,100,6144,1,'saxpy',128,512,0,24,0,16,'SQ_WAVES',96.000000,1000,2000",
+            "4,2,'Agent 1',1,100,100,6144,1,'saxpy',128,512,0,24,0,16,'SQ_WAVES',96.000000,2000,5000",
         ],
     );
     assert_lines(
@@ -157,8 +157,8 @@ fn the_older_tools_give_a_dispatch_one_row() {
         &[
             "Dispatch_ID,GPU_ID,Queue_ID,PID,TID,Grid_Size,Workgroup_Size,LDS_Per_Workgroup,Scratch_Per_Workitem,Arch_VGPR,Accum_VGPR,SGPR,Wave_Size,Kernel_Name,Start_Timestamp,End_Timestamp,Correlation_ID,SQ_WAVES,L2Hit",
             "",
-            "0,1,1,100,100,6144,128,512,0,24,0,16,64,'saxpy',1000,2000,2,96.000000,0.250000",
-            "1,1,1,100,100,6144,128,512,0,24,0,16,64,'saxpy',2000,5000,3,96.000000,",
+            "0,1,1,100,100,6144,128,512,0,24,0,16,64,'saxpy',1000,2000,3,96.000000,0.250000",
+            "1,1,1,100,100,6144,128,512,0,24,0,16,64,'saxpy',2000,5000,4,96.000000,",
         ],
     );
     assert_eq!(
@@ -196,7 +196,7 @@ fn kernels_are_renamed_by_where_they_were_launched() {
     let kernels = std::fs::read_to_string(&written.files[0]).unwrap();
     assert_eq!(
         kernels.lines().nth(1).unwrap().replace('"', "'"),
-        "'KERNEL_DISPATCH','GPU 0',1,1,100,1,1,'step',2,1000,2000,512,0,24,0,16,64,2,1,512,6,2"
+        "'KERNEL_DISPATCH','GPU 0',1,1,100,1,1,'step',1,1000,2000,512,0,24,0,16,64,2,1,512,6,2"
     );
 
     let tables = SummaryOptions {
@@ -216,6 +216,24 @@ ROCPROFV3 KERNEL_DISPATCH SUMMARY:
     assert_eq!(
         amd::summary(&mut sources(), &options, &tables).unwrap(),
         [(PID, text.into())]
+    );
+}
+
+#[test]
+fn a_mark_renames_only_outside_ranges() {
+    let mut fixture = step();
+    for (name, time) in [("before", 50), ("within", 150)] {
+        fixture.add(Mark {
+            thread: MAIN_THREAD,
+            name: name.into(),
+            time: Time(time),
+            ..Mark::default()
+        });
+    }
+    let csv = Export::new(&fixture.write(), "csv", &["--kernel-rename"]);
+    assert_eq!(
+        csv.columns("x_kernel_trace.csv", "Kernel_Name"),
+        json!([["step"], ["step"], ["before"]])
     );
 }
 
@@ -273,13 +291,38 @@ fn each_sampled_wave_is_a_row() {
 fn what_never_finished_is_declared_and_not_invented() {
     let trace = Fixture::new()
         .add(kernel(SAXPY, unfinished(5)))
-        .add(fill(64, work(7, 9)))
+        .add(kernel(BLIT, work(7, 9)))
         .write();
     let export = Export::new(&trace, "json", &[]);
     let warning = "no place for records that never finished (1)";
     export.output.assert_stderr_has(warning);
     assert!(export.text("x").contains(warning));
-    assert_eq!(export.slices("kernels"), [("fill".into(), 7, 9)]);
+    assert_eq!(
+        export.slices("kernels"),
+        [("__amd_rocclr_copyBuffer".into(), 7, 9)]
+    );
+}
+
+#[test]
+fn a_fill_counts_once() {
+    let mut amd = Fixture::new();
+    amd.add(fill(64, work(7, 9))).add(kernel(BLIT, work(7, 9)));
+    let mut nvidia = Fixture::new();
+    nvidia.add(Device {
+        vendor: "NVIDIA".into(),
+        ..device(GPU, 0, "")
+    });
+    nvidia.add(fill(64, work(7, 9)));
+    for (fixture, name) in [(amd, "__amd_rocclr_copyBuffer"), (nvidia, "fill")] {
+        let trace = fixture.write();
+        assert_eq!(
+            Export::new(&trace, "csv", &[]).slices("kernels"),
+            [(name.into(), 7, 9)]
+        );
+        let chrome = Export::new(&trace, "chrome", &[]);
+        assert_eq!(chrome.slices("kernels"), []);
+        assert_eq!(chrome.text("x").matches("Memset (Device)").count(), 1);
+    }
 }
 
 #[test]

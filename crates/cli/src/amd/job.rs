@@ -91,7 +91,8 @@ impl Job {
             Domain::HsaCore | Domain::HsaAmd | Domain::HsaImage | Domain::HsaFinalizer => "hsa",
             Domain::Marker => "marker",
             Domain::MemoryCopy => "copy",
-            Domain::MemoryAllocation => "memory",
+            // An allocation has the times of its call.
+            Domain::MemoryAllocation => "memory,api",
             Domain::Rccl => "rccl",
             _ => "kernel",
         };
@@ -128,11 +129,44 @@ impl Job {
         }
     }
 
+    /// The options, with what the files say of the command line.
+    fn described_options(&self) -> Options {
+        let mut options = self.options.clone();
+        let config = &mut options.config;
+        for (key, format) in [
+            ("csv_output", Format::Csv),
+            ("json_output", Format::Json),
+            ("pftrace_output", Format::Pftrace),
+            ("otf2_output", Format::Otf2),
+            ("rocpd_output", Format::Rocpd),
+        ] {
+            config.insert(key.into(), self.formats.contains(&format).into());
+        }
+        let name = self.prefix.file_name().map(Path::new);
+        for (key, part) in [("output_path", self.prefix.parent()), ("output_file", name)] {
+            config.extend(part.map(|part| (key.into(), part.to_string_lossy().into())));
+        }
+        if let Some((tables, place)) = &self.summary {
+            config.extend([
+                ("summary_output".into(), true.into()),
+                ("summary".into(), tables.overall.into()),
+                ("summary_per_domain".into(), tables.per_domain.into()),
+                ("summary_groups".into(), tables.groups.clone().into()),
+                (
+                    "summary_unit".into(),
+                    format!("{:?}", tables.unit).to_lowercase().into(),
+                ),
+                ("summary_file".into(), place.as_str().into()),
+            ]);
+        }
+        options
+    }
+
     fn export(&self, trace: &Path) -> Result<(), wavescope_analysis::Error> {
         let open = || wavescope_formats::open(&[trace]);
-        let mut caveats = Vec::new();
+        let (options, mut caveats) = (self.described_options(), Vec::new());
         for &format in &self.formats {
-            let written = amd::write(&mut open()?, format, &self.prefix, &self.options)?;
+            let written = amd::write(&mut open()?, format, &self.prefix, &options)?;
             let is_new = |caveat: &_| !caveats.contains(caveat);
             let new: Vec<_> = written.caveats.into_iter().filter(is_new).collect();
             caveats.extend(new);

@@ -31,7 +31,7 @@ pub use kernel_names::demangle;
 pub use summary::{SummaryOptions, Unit, summary};
 
 use files::Files;
-use run::{Row, Run, Scope};
+use run::{Row, Run, Scope, View};
 use statistics::Statistics;
 
 /// In a prefix, this stands for the id of each process.
@@ -93,7 +93,7 @@ pub struct Options {
     pub stats: bool,
     /// The form of kernels' names.
     pub kernel_names: KernelNames,
-    /// Call each kernel by the innermost pushed range around its launch, if there is one.
+    /// Call each kernel by the innermost pushed range around its launch, or else by the latest mark.
     pub kernel_rename: bool,
     /// How CSV files number agents.
     pub agent_index: AgentIndex,
@@ -147,7 +147,15 @@ pub fn write(
 ) -> Result<Written, Error> {
     check(format)?;
     let files = Files::new(prefix, options, sources);
-    let (run, activity) = Run::read(sources, options)?;
+    // A command that prints a summary puts it in its JSON too.
+    let has_summary = options.config.get("summary_output") == Some(&true.into());
+    let keeps_statistics = options.stats || has_summary && format == Format::Json;
+    let view = if format == Format::Chrome {
+        View::Program
+    } else {
+        View::Runtime
+    };
+    let (run, activity) = Run::read(sources, options, view)?;
     let mut statistics = Statistics::default();
     let mut sink: Option<Box<dyn Sink>> = None;
     run.replay(activity, |step| match step {
@@ -157,7 +165,7 @@ pub fn write(
             Ok(())
         }
         run::Step::Row(row) => {
-            if options.stats {
+            if keeps_statistics {
                 statistics.add(row);
             }
             sink.as_mut().map_or(Ok(()), |sink| sink.row(row))

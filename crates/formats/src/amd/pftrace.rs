@@ -116,7 +116,11 @@ impl Timeline for Slices<'_> {
     fn lane(&mut self, track: Track, number: usize) -> io::Result<wire::Track> {
         let name = track.name(number, self.scope);
         match (track, number) {
-            (Track::Thread(id), 0) => self.encoder.thread_track(self.scope.pid, id, &name),
+            (Track::Thread(id), 0) => {
+                self.encoder
+                    .child_of(self.process)
+                    .thread_track(self.scope.pid, id, &name)
+            }
             _ => self.encoder.named_track(Some(self.process), &name),
         }
     }

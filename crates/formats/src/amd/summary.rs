@@ -7,7 +7,7 @@ use wavescope_analysis::terminal::escape;
 use wavescope_analysis::{Error, Source};
 
 use super::Options;
-use super::run::{Names, Run, Step};
+use super::run::{Names, Run, Step, View};
 use super::statistics::{Line, Statistics, ranked};
 use super::text::scientific;
 
@@ -62,7 +62,7 @@ pub fn summary(
     tables: &SummaryOptions,
 ) -> Result<Vec<(u32, String)>, Error> {
     let patterns = tables.patterns()?;
-    let (run, activity) = Run::read(sources, options)?;
+    let (run, activity) = Run::read(sources, options, View::Runtime)?;
     let mut processes = Vec::new();
     run.replay(activity, |step| {
         match (step, processes.last_mut()) {

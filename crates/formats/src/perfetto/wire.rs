@@ -214,7 +214,7 @@ impl<W: Write> Encoder<W> {
     /// A track for slices. Perfetto draws siblings of one name as one track.
     pub fn named_track(&mut self, parent: Option<Track>, name: &str) -> io::Result<Track> {
         if let Some(parent) = parent {
-            self.event.number(track::PARENT_UUID, parent.0);
+            self.child_of(parent);
         }
         self.event.text(track::NAME, name);
         self.send_track()
@@ -253,6 +253,12 @@ impl<W: Write> Encoder<W> {
     pub fn counter(&mut self, track: Track, time: u64, value: u64) -> io::Result<()> {
         self.event.number(event::COUNTER_VALUE, value);
         self.send_event(event::COUNTER, track, time)
+    }
+
+    /// Gives the next track a parent.
+    pub fn child_of(&mut self, parent: Track) -> &mut Self {
+        self.event.number(track::PARENT_UUID, parent.0);
+        self
     }
 
     pub fn into_output(self) -> W {

@@ -30,6 +30,33 @@ pub struct Run<'a> {
     pub caveats: Arc<Vec<Caveat>>,
 }
 
+/// ROCm does fills, and some copies, with kernels of its own. A trace has both what the program
+/// asked for and those kernels.
+#[derive(Clone, Copy)]
+pub enum View {
+    /// As in AMD's tools: the runtime's kernels, and no fills beside them.
+    Runtime,
+    /// Copies and fills, without the runtime's kernels.
+    Program,
+}
+
+impl View {
+    #[inline]
+    fn shows(self, process: &TracedProcess, event: &Event) -> bool {
+        match (self, event) {
+            (Self::Runtime, Event::Transfer(fill)) if fill.is_fill => {
+                let device = fill.work.device.and_then(|id| process.devices.get(&id));
+                device.is_none_or(|device| device.vendor != "AMD")
+            }
+            (Self::Program, Event::Kernel(kernel)) => {
+                let symbol = kernel.symbol.and_then(|id| process.symbols.get(&id));
+                symbol.is_none_or(|symbol| !symbol.internal)
+            }
+            _ => true,
+        }
+    }
+}
+
 /// What a replay shows: each process's rows, between a `Begin` and an `End`.
 pub enum Step<'a, 'row> {
     Begin(&'a Scope<'a>),
@@ -114,6 +141,7 @@ impl<'a> Run<'a> {
     pub fn read(
         sources: &mut [Box<dyn Source>],
         options: &'a Options,
+        view: View,
     ) -> Result<(Self, Activity), Error> {
         let (mut activity, mut names) = (Activity::new(), Names::default());
         let mut censuses: Vec<Census> = Vec::new();
@@ -124,7 +152,7 @@ impl<'a> Run<'a> {
             }
             if matches!(event, Event::Reading(reading) if reading.kernel.is_none()) {
                 device_readings += 1;
-            } else if censuses[process.number].count(process, event) {
+            } else if view.shows(process, event) && censuses[process.number].count(process, event) {
                 activity.add(process, event, &mut names);
             }
             Ok(())

@@ -35,6 +35,8 @@ pub struct Replay<'a> {
     wanted: [bool; Domain::COUNT],
     /// For each thread, the innermost last.
     open: HashMap<u32, Vec<Open>>,
+    /// The latest mark of each thread that no pushed range was around.
+    marks: HashMap<u32, NameId>,
     queues: HashMap<QueueId, u32>,
     counters: HashMap<CounterId, String>,
     correlations: Correlations,
@@ -54,6 +56,7 @@ impl<'a> Replay<'a> {
             scope,
             wanted,
             open: HashMap::default(),
+            marks: HashMap::default(),
             queues: HashMap::default(),
             counters: counters
                 .map(|counter| (counter.id, counter.name.to_string()))
@@ -168,6 +171,9 @@ impl<'a> Replay<'a> {
             .iter()
             .rfind(|open| open.end >= entry.end && open.correlation != 0);
         let ancestor = parent.map_or(0, |parent| parent.correlation);
+        if entry.level == level::MARK && open.iter().all(|open| open.level == level::CALL) {
+            self.marks.insert(entry.thread, name);
+        }
         if !matches!(entry.level, level::MARK | level::STARTED) {
             open.push(Open {
                 level: entry.level,
@@ -212,6 +218,7 @@ impl<'a> Replay<'a> {
             .open_at(thread, time)
             .find(|open| open.level != level::CALL);
         let range = range.copied().filter(|_| work.queued.is_some());
+        let mark = work.queued.and(self.marks.get(&thread)).copied();
         let next = self.queues.len() as u32 + 1;
         let stream = work.stream.and_then(|id| self.scope.streams.get(&id));
         let launch = Launch {
@@ -219,7 +226,7 @@ impl<'a> Replay<'a> {
             queue: (work.queue).map_or(0, |id| *self.queues.entry(id).or_insert(next)),
             stream: stream.copied().unwrap_or(0),
             time,
-            region: range.map(|range| range.name),
+            region: range.map(|range| range.name).or(mark),
         };
         let row = Row {
             domain,

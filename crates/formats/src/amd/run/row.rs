@@ -82,11 +82,11 @@ pub struct Launch<'a> {
     /// From 1; 0 for the default stream.
     pub stream: u32,
     pub time: u64,
-    /// The innermost pushed range at that time.
+    /// The innermost pushed range at that time, or else the latest mark outside any.
     pub region: Option<NameId>,
 }
 
-/// A kernel, or a fill, which ROCm does with a kernel of its own.
+/// A kernel, or a fill, which AMD's formats know only as a kernel.
 pub struct Dispatch<'a> {
     /// From 1, in order of launch.
     pub id: u64,

@@ -50,7 +50,7 @@ fn processor_seconds() -> f64 {
 /// The least time of several rounds, each in an empty folder, and the bytes of the last.
 fn measure(mut run: impl FnMut(&Path) -> u64) -> (f64, u64) {
     let rounds = (0..ROUNDS).map(|_| {
-        let (folder, start) = (tempfile::tempdir().unwrap(), processor_seconds());
+        let (folder, start) = (wavescope_testkit::temp_dir(), processor_seconds());
         let bytes = run(&folder.path().join("x"));
         (processor_seconds() - start, bytes)
     });
@@ -82,7 +82,7 @@ fn main() {
     let ranges = std::env::args()
         .find_map(|word| word.parse().ok())
         .unwrap_or(RANGES);
-    let folder = tempfile::tempdir().unwrap();
+    let folder = wavescope_testkit::temp_dir();
     let trace = folder.path().join("ranges.wscope");
     write_trace(&trace, ranges);
     let sources = || open(&[&trace]).unwrap();
