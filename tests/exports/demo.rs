@@ -149,6 +149,14 @@ fn check_json(export: &Export) {
 fn check_rocpd(database: &Export) {
     assert_eq!(
         database.query(
+            "SELECT count(*) FROM memory_allocations m JOIN regions r USING (stack_id)
+             WHERE r.name = 'hipMalloc' AND m.agent_type = 'GPU' AND m.size = 1 << 20
+                 AND r.start <= m.start AND m.start < m.end AND m.end <= r.end"
+        ),
+        json!([[3]])
+    );
+    assert_eq!(
+        database.query(
             "SELECT name, region, stream, agent_type, grid_x, count(*) FROM kernels GROUP BY name"
         ),
         json!([

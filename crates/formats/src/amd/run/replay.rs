@@ -328,10 +328,13 @@ impl<'a> Replay<'a> {
         'a: 'row,
     {
         let (thread, time) = (memory.thread.0, memory.time.0);
-        let is_its_call = |open: &&Open| open.allocates && open.end != NEVER;
         let innermost = self.open_at(thread, time).next();
-        let [start, end] =
-            (innermost.filter(is_its_call)).map_or([time; 2], |call| [call.start, call.end]);
+        // HIP's allocations are reported just after their call has ended.
+        let last = self.open.get(&thread).and_then(|open| open.last());
+        let last = last.filter(|open| Some(CorrelationId(open.original)) == memory.correlation);
+        let call =
+            (last.into_iter().chain(innermost)).find(|open| open.allocates && open.end != NEVER);
+        let [start, end] = call.map_or([time; 2], |call| [call.start, call.end]);
         let ancestor = innermost.map_or(0, |open| open.correlation);
         let holder = self.holder(memory.place, self.scope.agents.gpu(None));
         Row {
