@@ -12,6 +12,7 @@ const UPLOAD: &str = "MEMORY_COPY_HOST_TO_DEVICE";
 const DOWNLOAD: &str = "MEMORY_COPY_DEVICE_TO_HOST";
 
 #[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
 fn the_files_have_the_rows_that_rocprofv3_gives() {
     let program = Build::hip("tests/exports/demo.hip")
         .link_installed("rocprofiler-sdk-roctx")

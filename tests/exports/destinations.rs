@@ -67,6 +67,7 @@ fn the_trace_itself_is_never_overwritten() {
 }
 
 #[test]
+#[ignore = "needs OTF2: run `cargo xtask test`"]
 fn otf2_is_three_names_or_else_says_what_to_install() {
     let (trace, folder) = (trace(), temp_dir());
     let export = command("export", &trace)

@@ -36,6 +36,7 @@ fn recorded(trace: &Trace, table: &str) -> Vec<Slice> {
 }
 
 #[test]
+#[ignore = "needs Perfetto and OTF2: run `cargo xtask test`"]
 fn f32_awkward_text_comes_back_unchanged() {
     let mut fixture = Fixture::new();
     let mut expected = Vec::new();
@@ -57,12 +58,14 @@ fn f32_awkward_text_comes_back_unchanged() {
 }
 
 #[test]
+#[ignore = "needs Perfetto and OTF2: run `cargo xtask test`"]
 fn f32_a_program_without_gpu_work_gives_sound_files() {
     let recording = wavescope().args(["record", "--", "true"]).trace();
     assert_everywhere(&recording, &[], "kernels", Vec::new());
 }
 
 #[test]
+#[ignore = "needs Perfetto and OTF2: run `cargo xtask test`"]
 fn f33_long_names_stay_apart_and_come_in_three_forms() {
     let long = "n".repeat(8000);
     let mangled = |last| format!("_Z1kI8001{long}{last}Evv");
@@ -101,6 +104,7 @@ fn f33_long_names_stay_apart_and_come_in_three_forms() {
 }
 
 #[test]
+#[ignore = "needs Perfetto and OTF2: run `cargo xtask test`"]
 fn f34_ranges_keep_their_lengths_and_nesting() {
     let build = Build::host("tests/recording/programs/markers.c").flag("-DLINKED");
     let program = build.link_installed("roctx64").program();
@@ -129,6 +133,7 @@ fn f34_ranges_keep_their_lengths_and_nesting() {
 }
 
 #[test]
+#[ignore = "needs Perfetto and OTF2: run `cargo xtask test`"]
 fn what_merely_overlaps_keeps_its_own_times() {
     let mut fixture = Fixture::new();
     for (name, depth, start, end) in [
@@ -153,6 +158,7 @@ fn what_merely_overlaps_keeps_its_own_times() {
 }
 
 #[test]
+#[ignore = "needs Perfetto and OTF2: run `cargo xtask test`"]
 fn f34_a_trace_of_an_nvidia_gpu_has_its_nvtx_ranges() {
     let trace = Trace::at(repository().join("tests/nvidia/fixtures/pytorch.wscope"));
     let ranges = recorded(&trace, "ranges");

@@ -1,8 +1,8 @@
 """Reads exported files strictly, and prints what they hold as JSON.
 
-    read.py FORMAT PATH ranges|kernels    the name, start and end of each
-    read.py columns FILE A,B              those columns of a CSV file
-    read.py query DATABASE SQL            the rows of a query
+read.py FORMAT PATH ranges|kernels    the name, start and end of each
+read.py columns FILE A,B              those columns of a CSV file
+read.py query DATABASE SQL            the rows of a query
 """
 
 import csv

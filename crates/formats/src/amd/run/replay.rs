@@ -330,8 +330,8 @@ impl<'a> Replay<'a> {
         let (thread, time) = (memory.thread.0, memory.time.0);
         let innermost = self.open_at(thread, time).next();
         // HIP's allocations are reported just after their call has ended.
-        let last = self.open.get(&thread).and_then(|open| open.last());
-        let last = last.filter(|open| Some(CorrelationId(open.original)) == memory.correlation);
+        let mut recent = self.open.get(&thread).into_iter().flatten().rev();
+        let last = recent.find(|open| Some(CorrelationId(open.original)) == memory.correlation);
         let call =
             (last.into_iter().chain(innermost)).find(|open| open.allocates && open.end != NEVER);
         let [start, end] = call.map_or([time; 2], |call| [call.start, call.end]);
