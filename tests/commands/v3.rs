@@ -104,7 +104,7 @@ fn kernels_take_their_ranges_names_and_periods_leave_work_out() {
     };
     let mut renamed = columns(names("--kernel-rename", "a"), &["Kernel_Name"]);
     renamed.retain(|name| !name.starts_with("__amd"));
-    assert_eq!(renamed, ["step", "step", "step", "_Z5otherv"]);
+    assert_eq!(renamed, ["step", "step", "step", "_Z5otherv.kd"]);
     assert!(!names("-P 1:1:1 --collection-period-unit hour", "b").exists());
 }
 

@@ -66,17 +66,21 @@ fn the_trace_itself_is_never_overwritten() {
     assert_eq!(trace.int("SELECT count(*) FROM kernels"), 1);
 }
 
-#[test]
-#[ignore = "needs OTF2: run `cargo xtask test`"]
-fn otf2_is_three_names_or_else_says_what_to_install() {
-    let (trace, folder) = (trace(), temp_dir());
-    let export = command("export", &trace)
-        .args(["--format=otf2", "-o", "run.otf2"])
-        .current_dir(folder.path());
-    let without = export.clone().env("WAVESCOPE_OTF2_LIBRARY", "libm.so.6");
-    without
-        .exit_with(1)
-        .assert_stderr_has("apt install otf2-tools");
-    export.succeed();
-    assert_eq!(names_in(&folder), ["run", "run.def", "run.otf2"]);
+mod once {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs OTF2: run `cargo xtask test`"]
+    fn otf2_is_three_names_or_else_says_what_to_install() {
+        let (trace, folder) = (trace(), temp_dir());
+        let export = command("export", &trace)
+            .args(["--format=otf2", "-o", "run.otf2"])
+            .current_dir(folder.path());
+        let without = export.clone().env("WAVESCOPE_OTF2_LIBRARY", "libm.so.6");
+        without
+            .exit_with(1)
+            .assert_stderr_has("apt install otf2-tools");
+        export.succeed();
+        assert_eq!(names_in(&folder), ["run", "run.def", "run.otf2"]);
+    }
 }

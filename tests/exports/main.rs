@@ -6,7 +6,7 @@ mod fixture;
 
 mod demo;
 mod destinations;
-mod every_format;
+mod once;
 mod rows;
 
 use std::fs;
