@@ -343,3 +343,21 @@ pub fn a_profiler_in_the_program_is_unharmed(machine: &Machine) {
         after.output.assert_stderr_has("got the data from then on");
     }
 }
+
+pub fn a_profiler_with_another_copy_of_cupti_is_told_the_remedy(machine: &Machine) {
+    let record = || machine.record(machine.program("own_profiler")).arg("after");
+    let usual = record().env_remove("WAVESCOPE_CUPTI").trace();
+    let theirs: String = usual.value("SELECT path FROM runtimes");
+    let dir = wavescope_testkit::temp_dir();
+    let ours = dir.path().join("libcupti.so.13");
+    std::fs::copy(&theirs, &ours).unwrap();
+
+    let trace = record().env("WAVESCOPE_CUPTI", ours).try_trace();
+    trace.output.assert_stderr_has("gave 39");
+    assert_kernels(&trace, &[("early", 50)]);
+    let [warning] = &warnings(&trace)[..] else {
+        panic!("{}", trace.output);
+    };
+    assert!(warning.starts_with("the program's own profiler gets no data"));
+    assert!(warning.contains(&format!("WAVESCOPE_CUPTI={theirs} ")));
+}

@@ -34,13 +34,17 @@ pub fn cupti_file(release: &str) -> String {
     format!("libcupti.so.{}", &release[..2])
 }
 
-/// For the plain compiler, with NVIDIA's headers. They are named as the system's, since a release
-/// never changes and need not be hashed.
-pub fn with_headers(file: &str, packages: impl IntoIterator<Item = PathBuf>) -> Build {
+/// NVIDIA's headers. They are named as the system's, since a release never changes and need not be
+/// hashed.
+pub fn header_flags(packages: impl IntoIterator<Item = PathBuf>) -> impl Iterator<Item = String> {
     let common = ["runtime", "crt", "nvtx"].map(|name| tool(&format!("nvidia/{name}/nvidia/cu13")));
     let dirs = packages.into_iter().chain(common);
-    Build::host(format!("tests/nvidia/{file}"))
-        .flags(dirs.map(|dir| format!("-isystem{}/include", dir.display())))
+    dirs.map(|dir| format!("-isystem{}/include", dir.display()))
+}
+
+/// For the plain compiler, with NVIDIA's headers.
+pub fn with_headers(file: &str, packages: impl IntoIterator<Item = PathBuf>) -> Build {
+    Build::host(format!("tests/nvidia/{file}")).flags(header_flags(packages))
 }
 
 fn driver() -> PathBuf {

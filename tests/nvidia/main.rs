@@ -2,6 +2,7 @@
 //! GPU, and on the real thing (`cargo xtask nvidia check`), which keeps the stand-in honest.
 
 mod checks;
+mod counters;
 mod fixtures;
 mod machine;
 mod on_gpu;
@@ -33,6 +34,7 @@ macro_rules! run_checks {
             forked_children_add_only_their_own_marks,
             markers_of_every_kind_are_recorded,
             a_profiler_in_the_program_is_unharmed,
+            a_profiler_with_another_copy_of_cupti_is_told_the_remedy,
         );
     };
 }

@@ -7,7 +7,7 @@ use crate::shell::{Shell, cargo, which};
 
 #[derive(clap::Subcommand)]
 pub enum Task {
-    /// Check the tracing of CUDA C++, PyTorch, Triton, JAX and CuPy
+    /// Check the tracing of CUDA C++, PyTorch, Triton, JAX and CuPy, and counters
     Check {
         /// Leave out the checks whose names contain this, such as jax (may be repeated)
         #[arg(long, value_name = "TEXT")]
@@ -19,6 +19,8 @@ pub enum Task {
         #[arg(value_parser = ["A", "B", "C", "D"])]
         workloads: Vec<String>,
     },
+    /// Measure the cost of counters and sampling, beside Nsight Compute
+    BenchCounters,
     /// Record tests/nvidia/fixtures anew
     Fixtures,
 }
@@ -44,6 +46,11 @@ pub fn run(task: &Task) -> Result<()> {
             let mut command = cargo("bench");
             command.args(["--package=wavescope", "--bench=nvidia", "--"]);
             command.args(workloads).run()
+        }
+        Task::BenchCounters => {
+            let mut command = cargo("bench");
+            command.args(["--package=wavescope", "--bench=nvidia_counters"]);
+            command.run()
         }
         Task::Fixtures => {
             tools::nvidia()?;

@@ -27,9 +27,13 @@ pub(crate) fn add_to(catalogue: &mut Catalogue) {
         None if catalogue.is_nvidia() => "nvidia".into(),
         None => return,
     };
+    let exact = catalogue.architecture().to_owned();
     let (mut family, mut block) = (None, "");
     for line in TABLES.into_iter().flat_map(lines) {
-        let applies = |list: &str| list.split(',').any(|a| a == own || Some(a) == family);
+        let applies = |list: &str| {
+            list.split(',')
+                .any(|a| a == own || a == exact || Some(a) == family)
+        };
         let (name, rest) = line.split_once(' ').unwrap_or_default();
         let source = match (name, rest.split_once(" = ")) {
             ("family", _) => {

@@ -24,6 +24,9 @@ pub enum Error {
         "counters need AMD's library libhsa-amd-aqlprofile64.so, which is not {place}; install the package hsa-amd-aqlprofile, or set WAVESCOPE_AQLPROFILE to its file. Tracing works without it"
     )]
     NoAqlprofile { place: String },
+    /// CUPTI's judgement of one of NVIDIA's metrics.
+    #[error("{0}")]
+    Native(String),
     #[error("the formula of {name} is wrong at column {column}: {problem}")]
     Syntax {
         name: String,

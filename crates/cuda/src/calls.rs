@@ -61,6 +61,12 @@ pub fn is_untraced() -> bool {
     THREAD.with(|thread| thread.is_in_our_code.get())
 }
 
+/// Whether any stream is being captured into a graph.
+#[inline]
+pub fn is_capturing() -> bool {
+    CAPTURES.load(Relaxed) > 0
+}
+
 /// Call when callbacks are switched off.
 pub fn begin_epoch() {
     EPOCH.fetch_add(1, Relaxed);
@@ -124,7 +130,7 @@ impl Thread {
         if let Some(call) = call.filter(|call| causes_work(call) && !has_origin) {
             let mut origin = Origin::new(correlation, &call);
             origin.owes_kernel &= function.effect == Effect::LaunchKernel;
-            origin.owes_kernel &= CAPTURES.load(Relaxed) == 0;
+            origin.owes_kernel &= !is_capturing();
             origin.replay = graph.map(next_replay);
             origins::publish(origin);
         }

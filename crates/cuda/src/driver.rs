@@ -92,7 +92,7 @@ impl Driver {
         (0..count).map(|index| self.describe(index)).collect()
     }
 
-    fn describe(&self, index: c_int) -> Device {
+    pub(crate) fn describe(&self, index: c_int) -> Device {
         let functions = &self.functions;
         let (mut device, mut uuid, mut memory_bytes) = (0, [0; 16], 0);
         // SAFETY: each call only writes through its reference.

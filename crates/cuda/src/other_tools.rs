@@ -20,12 +20,14 @@ use wavescope_probe::{emit, guard, image};
 use crate::calls;
 use crate::cupti::FILE_PREFIX;
 use crate::session::Session;
-use crate::settings::{self, INJECTION_VARIABLE};
+use crate::settings::{self, CUPTI_VARIABLE, INJECTION_VARIABLE};
 
 const TOPIC: &str = "cupti-taken";
 const NOT_SUPPORTED: c_int = 27;
 
 static PROGRAM_USES_CUPTI: AtomicBool = AtomicBool::new(false);
+
+static HAS_NAMED_OTHER_COPY: AtomicBool = AtomicBool::new(false);
 
 /// The copy of CUPTI that we have left to the program.
 static LEFT: OnceLock<&Library> = OnceLock::new();
@@ -62,6 +64,9 @@ pub fn start_next_injection() {
 
 /// A tool that came too late for [`watch_lookups`] and opened a copy of CUPTI was refused.
 pub fn report_other_copies(ours: &Library) {
+    if HAS_NAMED_OTHER_COPY.load(Relaxed) {
+        return;
+    }
     let others = libraries::find(FILE_PREFIX).into_iter();
     for other in others.filter(|other| other != ours) {
         let message = format!(
@@ -89,6 +94,25 @@ fn step_aside() {
             );
         }
     });
+}
+
+/// The driver refuses every copy of CUPTI but the first, so for another there is no use in leaving.
+fn make_way_for(entry: Entry) {
+    static EXPLAIN: Once = Once::new();
+    let ours = Session::active().map(|session| &session.cupti.library);
+    let theirs = libraries::find_at(FILE_PREFIX, entry as usize);
+    match ours.or(LEFT.get().copied()).zip(theirs) {
+        Some((ours, theirs)) if *ours != theirs => EXPLAIN.call_once(|| {
+            HAS_NAMED_OTHER_COPY.store(true, Relaxed);
+            let [ours, theirs] = [ours, &theirs].map(|copy| copy.path.to_string_lossy());
+            let message = format!(
+                "the program's own profiler gets no data: the driver serves one copy of CUPTI, and \
+                 Wavescope had started {ours}; set {CUPTI_VARIABLE}={theirs} to let it work"
+            );
+            emit::warning(TOPIC, message);
+        }),
+        _ => step_aside(),
+    }
 }
 
 /// None of the functions below takes more than four words, and each returns a status.
@@ -155,7 +179,8 @@ unsafe extern "C" fn notice_lookup(handle: *mut c_void, name: *const c_char) -> 
     if !name.starts_with(b"cupti") || calls::is_untraced() {
         return handle;
     }
-    if ENTRIES.iter().any(|entry| entry.as_bytes() == name) {
+    // A global lookup finds our own entry, which decides when it is called.
+    if handle != libc::RTLD_DEFAULT && ENTRIES.iter().any(|entry| entry.as_bytes() == name) {
         guard(step_aside);
     }
     // The driver serves only the first copy of CUPTI to have started, even after `cuptiFinalize`.
@@ -179,7 +204,7 @@ unsafe extern "C" fn pass_on(
         return NOT_SUPPORTED;
     };
     if !calls::is_untraced() {
-        guard(step_aside);
+        guard(|| make_way_for(original));
     }
     // SAFETY: the arguments are the program's own, in the registers where it put them.
     unsafe { original(a, b, c, d) }

@@ -10,12 +10,12 @@ use std::sync::{Mutex, OnceLock};
 use wavescope_probe::{Topics, emit, guard, lock, may_want, on_topics_changed, wants};
 use wavescope_trace::{Runtime, StreamId};
 
-use crate::activity::layout::KINDS;
+use crate::activity::layout::{KINDS, SERIAL_KERNELS, Subject};
 use crate::activity::{self, Reader};
 use crate::cupti::abi::{self, domain};
 use crate::cupti::{self, CUPTI_REMEDY, Cupti, Faults, Refusal};
 use crate::functions::Functions;
-use crate::{calls, other_tools, settings, streams};
+use crate::{calls, counters, other_tools, settings, streams};
 
 /// All that needs CUPTI.
 const TOPICS: Topics = Topics::KERNEL
@@ -27,6 +27,7 @@ const TOPICS: Topics = Topics::KERNEL
 pub struct Session {
     pub cupti: Cupti,
     functions: Functions,
+    counts_kernels: bool,
     /// Taken under the probe's lock on topics. Nothing is reported while it is held.
     enabled: Mutex<Enabled>,
     reader: OnceLock<Reader>,
@@ -37,6 +38,7 @@ struct Enabled {
     /// By domain and number.
     callbacks: BTreeSet<(u32, u32)>,
     kinds: BTreeSet<u32>,
+    is_serial: bool,
     has_collected: bool,
     /// What could not be enabled and has not been reported yet.
     failures: Vec<String>,
@@ -74,6 +76,7 @@ fn begin() {
     });
     let session = SESSION.get_or_init(|| Session {
         functions: Functions::read(&cupti),
+        counts_kernels: !settings::get().request.per_kernel.is_empty(),
         cupti,
         enabled: Mutex::default(),
         reader: OnceLock::new(),
@@ -99,6 +102,15 @@ fn begin() {
         (domain::STATE, abi::FATAL_ERROR),
     ] {
         let _ = session.cupti.enable_callback(domain, id, true);
+    }
+    let request = &settings::get().request;
+    for (id, is_needed) in [
+        (abi::CONTEXT_ENDS, !request.is_empty()),
+        (abi::MODULE_LOADED, request.pc_sampling),
+    ] {
+        if is_needed {
+            let _ = session.cupti.enable_callback(domain::RESOURCE, id, true);
+        }
     }
     on_topics_changed(|| {
         if let Some(session) = Session::active() {
@@ -178,12 +190,20 @@ impl Session {
     fn switch_kinds(&self, enabled: &mut Enabled, is_active: bool) {
         for kind in &KINDS {
             let is_excluded = kind.is_whole_graph() && !settings::get().whole_graphs;
-            if !is_active || is_excluded || !wants(kind.topic) {
-                if enabled.kinds.remove(&kind.number) {
-                    let _ = self.cupti.disable(kind.number);
+            let (number, other) = match (kind.subject, enabled.is_serial) {
+                (Subject::Kernel, true) => (SERIAL_KERNELS, Some(kind.number)),
+                (Subject::Kernel, false) => (kind.number, Some(SERIAL_KERNELS)),
+                _ => (kind.number, None),
+            };
+            let is_wanted = is_active && !is_excluded && wants(kind.topic);
+            for unwanted in other.into_iter().chain((!is_wanted).then_some(number)) {
+                if enabled.kinds.remove(&unwanted) {
+                    let _ = self.cupti.disable(unwanted);
                 }
-            } else if enabled.kinds.insert(kind.number)
-                && let Err(error) = self.cupti.enable(kind.number, &kind.field_ids())
+            }
+            if is_wanted
+                && enabled.kinds.insert(number)
+                && let Err(error) = self.cupti.enable(number, &kind.field_ids())
             {
                 enabled.failures.push(format!(
                     "{} are missing: CUPTI {} refuses to record them ({error}); use a CUPTI that \
@@ -191,6 +211,15 @@ impl Session {
                     kind.noun, self.cupti.version
                 ));
             }
+        }
+    }
+
+    /// To time kernels that overlap, CUPTI adds eight instructions to each warp, which counters
+    /// would count. So counted kernels are timed the other way.
+    pub fn time_kernels_serially(&self, is_serial: bool) {
+        let enabled = &mut *lock(&self.enabled);
+        if std::mem::replace(&mut enabled.is_serial, is_serial) != is_serial {
+            self.switch_kinds(enabled, IS_ACTIVE.load(Acquire));
         }
     }
 
@@ -204,6 +233,8 @@ impl Session {
 
     /// Reads the last records, and leaves CUPTI as we found it. False if we had left already.
     pub fn leave(&self) -> bool {
+        // A launch that is being counted needs its callback to let go.
+        counters::finish();
         if !IS_ACTIVE.swap(false, Release) {
             return false;
         }
@@ -225,11 +256,27 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
     guard(|| unsafe {
         if let Some(function) = session.functions.get(domain, id) {
             calls::on_callback(function, &*data.cast());
+            if session.counts_kernels {
+                counters::on_call(session, function, &*data.cast());
+            }
         } else if (domain, id) == (domain::RESOURCE, abi::CONTEXT_CREATED) {
             // JAX starts CUDA before it loads the library that holds its profiler.
             other_tools::watch_lookups(&session.cupti.library);
+            let abi::ResourceData { context, .. } = *data.cast();
+            counters::context_created(&session.cupti, context);
+        } else if (domain, id) == (domain::RESOURCE, abi::CONTEXT_ENDS) {
+            let abi::ResourceData { context, .. } = *data.cast();
+            counters::context_ends(context);
+        } else if (domain, id) == (domain::RESOURCE, abi::MODULE_LOADED) {
+            let abi::ResourceData { module, .. } = *data.cast();
+            if let Some(module) = module.as_ref().filter(|module| !module.code.is_null()) {
+                let code = std::slice::from_raw_parts(module.code, module.bytes);
+                counters::sites::add_module(&session.cupti, code);
+            }
         } else if (domain, id) == (domain::RESOURCE, abi::STREAM_CREATED) {
-            let abi::ResourceData { context, stream } = *data.cast();
+            let abi::ResourceData {
+                context, stream, ..
+            } = *data.cast();
             if let Some(id) = session.cupti.stream_id(context, stream) {
                 streams::define(StreamId(id), Some(stream));
             }

@@ -4,6 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use wavescope_counters::Request;
+
 /// Names the library that the driver starts along with CUDA.
 pub const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 
@@ -23,6 +25,7 @@ pub(crate) struct Settings {
     pub next_injection: Option<PathBuf>,
     pub cupti: Option<PathBuf>,
     pub whole_graphs: bool,
+    pub request: Request,
 }
 
 pub(crate) fn get() -> &'static Settings {
@@ -31,6 +34,7 @@ pub(crate) fn get() -> &'static Settings {
         next_injection: path(NEXT_INJECTION_VARIABLE),
         cupti: path(CUPTI_VARIABLE),
         whole_graphs: env::var_os(GRAPHS_VARIABLE).is_some_and(|value| value == "whole"),
+        request: Request::from_environment(),
     })
 }
 

@@ -14,6 +14,7 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "records.h"
 #include "saved.h"
@@ -58,6 +59,7 @@ struct Cupti : Tool {
   bool chooses = false, is_zeroed = false;
   uint64_t room = setting("STAND_IN_ROOM", UINT64_MAX), dropped = 0;
   std::list<Buffer> buffers;
+  void (*on_kernel)(Work &) = nullptr;
 
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
@@ -156,7 +158,7 @@ struct Cupti : Tool {
         const auto &[offset, work] = entry;
         bool has_ended = work.end_ns <= last.device;
         if (has_ended || by_force) {
-          auto time = [&](uint64_t time) { return has_ended ? translate(time) : 0; };
+          auto time = [&](uint64_t time) { return has_ended && work.has_times ? translate(time) : 0; };
           write(shape(describe(work, time(work.start_ns), time(work.end_ns))), true, buffer.bytes + offset);
         }
         return has_ended || by_force;
@@ -166,8 +168,15 @@ struct Cupti : Tool {
     });
   }
 
-  void on_work(const Work &work) override {
+  void on_work(const Work &given) override {
     std::lock_guard lock(mutex);
+    Work work = given;
+    work.is_serial = kinds.count(CUPTI_ACTIVITY_KIND_KERNEL);
+    if (on_kernel && work.what == Work::Kernel) on_kernel(work);
+    add_record(work);
+  }
+
+  void add_record(const Work &work) {
     bool is_instant = work.end_ns == 0;
     Record record = shape(describe(work, is_instant ? clock() : 0, 0));
     if (!kinds.count(record.kind)) return;
@@ -203,8 +212,14 @@ struct Cupti : Tool {
     data.functionName = call.name;
     data.functionParams = call.arguments;
     data.functionReturnValue = const_cast<int *>(call.result);
+    data.symbolName = call.kernel;
     data.correlationId = call.correlation;
     tell(domain, found - names.begin(), &data);
+  }
+
+  void on_context() override {
+    CUpti_ResourceData data{};
+    tell(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &data);
   }
 
   void on_stream(void *handle) override {
@@ -244,11 +259,10 @@ struct Cupti : Tool {
 
   CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc function) {
     if (CUPTI_API_VERSION >= 130000 && setting("STAND_IN_TOO_NEW", 0)) return CUPTI_ERROR_NOT_INITIALIZED;
-    if (callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    if (callback || !stand_in_attach(this)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     callback = function;
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(this);
     if (!first.device) set_clock(clock);
-    stand_in_attach(this);
     return CUPTI_SUCCESS;
   }
 
@@ -260,6 +274,10 @@ struct Cupti : Tool {
 } &cupti = *new Cupti;
 
 }  // namespace
+
+#if __has_include(<cupti_range_profiler.h>)
+#include "profiler.h"
+#endif
 
 extern "C" {
 
@@ -290,6 +308,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   return cupti.enabled[domain][id] = on, CUPTI_SUCCESS;
 }
+
+CUptiResult cuptiGetDeviceId(CUcontext, uint32_t *device) { return *device = 0, CUPTI_SUCCESS; }
 
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t *id) {
   return *id = stand_in_stream_id(stream), CUPTI_SUCCESS;

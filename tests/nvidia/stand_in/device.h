@@ -26,6 +26,7 @@ struct Work {
 
   uint32_t correlation = 0, stream = 0, graph = 0;
   uint64_t node = 0, start_ns = 0, end_ns = 0;
+  bool is_serial = false, has_times = true;
 };
 
 struct Call {
@@ -33,16 +34,19 @@ struct Call {
   uint32_t correlation;
   const void *arguments;
   const int *result;  // Null on entry.
+  const char *kernel;
 };
 
 struct Tool {
   virtual void on_call(const Call &) = 0;
   virtual void on_work(const Work &) = 0;
+  virtual void on_context() = 0;
   virtual void on_stream(void *handle) = 0;
   virtual bool wants_whole_graphs() = 0;
 };
 
 }  // namespace stand_in
 
-extern "C" void stand_in_attach(stand_in::Tool *);
+// False if another copy of CUPTI came first.
+extern "C" bool stand_in_attach(stand_in::Tool *);
 extern "C" uint32_t stand_in_stream_id(void *handle);

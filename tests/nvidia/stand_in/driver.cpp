@@ -40,6 +40,7 @@ namespace {
 std::atomic<Tool *> tool;
 std::atomic<uint32_t> calls, streams{12}, graphs{1};
 thread_local uint32_t correlation;
+thread_local const char *kernel;
 CUstream_st default_stream{7};
 
 std::mutex mutex;
@@ -55,13 +56,21 @@ void start() {
   });
 }
 
+void make_context() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    if (Tool *listener = tool) listener->on_context();
+  });
+}
+
 // A function of the runtime, which one of the driver carries out. `first` is the first argument.
 template <typename Body>
 cudaError_t call(const char *runtime, const char *driver, const void *first, Body body) {
   start();
+  make_context();
   correlation = ++calls;
   auto tell = [&](const char *name, const int *result) {
-    if (Tool *listener = tool) listener->on_call({name, correlation, &first, result});
+    if (Tool *listener = tool) listener->on_call({name, correlation, &first, result, kernel});
   };
   tell(runtime, nullptr);
   tell(driver, nullptr);
@@ -142,7 +151,10 @@ CUresult give(char *text, int size, const char *value) {
 
 extern "C" {
 
-void stand_in_attach(Tool *listener) { tool = listener; }
+bool stand_in_attach(Tool *listener) {
+  Tool *first = nullptr;
+  return tool.compare_exchange_strong(first, listener) || first == listener;
+}
 uint32_t stand_in_stream_id(void *handle) { return resolve(static_cast<cudaStream_t>(handle)).id; }
 
 cudaError_t cudaMalloc(void **pointer, size_t bytes) {
@@ -177,7 +189,7 @@ cudaError_t cudaLaunchKernel(const void *function, dim3 blocks, dim3 threads, vo
   thread_local std::map<const void *, Dl_info> symbols;
   if (!symbols.count(function)) dladdr(function, &symbols[function]);
   Work work{Work::Kernel};
-  work.name = symbols[function].dli_sname;
+  kernel = work.name = symbols[function].dli_sname;
   work.blocks = blocks, work.threads = threads, work.bytes = shared_bytes;
   if (strstr(work.name, "spin")) work.length_ns = *static_cast<uint64_t *>(arguments[0]);
   return call(__func__, "cuLaunchKernel", function,

@@ -84,7 +84,7 @@ inline Record describe(const Work &work, uint64_t start, uint64_t end) {
   switch (work.what) {
     case Work::Kernel: {
       using R = KernelRecord;
-      return {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, sizeof(R), {
+      return {work.is_serial ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, sizeof(R), {
           COMMON(KERNEL, 4),
           FIELD(graphNodeId, KERNEL_FIELD_GRAPH_NODE_ID, work.node),
           FIELD(name, KERNEL_FIELD_NAME, work.name),
@@ -158,6 +158,9 @@ inline std::vector<Record> samples() {
   std::vector<Record> all;
   for (auto what : {Work::Kernel, Work::Copy, Work::Fill, Work::Allocation, Work::Graph})
     all.push_back(describe(Work{what}, 0, 0));
+  Work serial{Work::Kernel};
+  serial.is_serial = true;
+  all.push_back(describe(serial, 0, 0));
   return all;
 }
 

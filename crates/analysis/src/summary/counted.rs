@@ -15,9 +15,6 @@ use crate::limits::{self, Occupancy, Shape};
 use crate::names::{Name, UNKNOWN_KERNEL};
 use crate::{Caveat, Extent, Gpus, TracedProcess};
 
-/// A kernel's length as the counters saw it, where counting takes its own times away.
-const KERNEL_TIME: &str = "kernel_ns";
-
 /// A kernel that reaches this much of a peak is bound by it.
 const NEAR_PEAK: f64 = 0.6;
 
@@ -240,7 +237,7 @@ fn roofline(rows: &[CounterRow], time_ns: Option<f64>, gpu: Option<&Device>) -> 
         parts.map(|(count, peak)| count.unwrap_or(0.0) / peak).sum()
     });
     let bandwidth = gpu.map(|gpu| gpu.memory_bytes_per_second as f64);
-    let seconds = mean(KERNEL_TIME).or(time_ns).map(|ns| ns / 1e9);
+    let seconds = time_ns.map(|ns| ns / 1e9);
     let seconds = seconds.filter(|_| !gpu.is_some_and(|gpu| gpu.is_virtual));
     let bytes_per_second = ratio(bytes, seconds);
     let compute_share = ratio(least_seconds, seconds);

@@ -35,6 +35,7 @@ fn gpus(settings: &Settings, files: &[String]) -> Result<Vec<Model>> {
     counting::gpus(
         machine.as_ref(),
         &Vec::from_iter(files.iter().map(PathBuf::from)),
+        wavescope_cuda::Scope::Kernel,
     )
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 use wavescope_analysis::terminal::{escape, wrap};
 use wavescope_counters::{Catalogue, Definition, Error, Hardware, SETS, Source};
+use wavescope_cuda::{Chip, Scope};
 
 use crate::counting::{self, FileArgs, Model};
 use crate::error::{self, Remedy};
@@ -34,18 +35,28 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let models = match &args.arch {
-        Some(name) => vec![Model {
-            catalogue: Catalogue::with_files(&name.to_lowercase(), &args.files.files)?,
-            hardware: Hardware::default(),
-        }],
-        None => counting::models(args.virtual_gpu.machine()?.as_ref(), &args.files.files)?,
+        Some(name) => {
+            let catalogue = Catalogue::with_files(&name.to_lowercase(), &args.files.files)?;
+            vec![Model::new(
+                catalogue,
+                Hardware::default(),
+                None,
+                Scope::Kernel,
+            )]
+        }
+        None => counting::models(
+            args.virtual_gpu.machine()?.as_ref(),
+            &args.files.files,
+            Scope::Kernel,
+        )?,
     };
     let pattern = args.pattern.as_deref().unwrap_or_default().to_lowercase();
     let mut out = BufWriter::new(io::stdout().lock());
     let mut rows = Vec::new();
     for model in &models {
         let architecture = model.catalogue.architecture();
-        let found = offered(model, &pattern);
+        let native = native(model);
+        let found = offered(model, &native, &pattern);
         if !args.json && !found.is_empty() {
             write_list(&mut out, model, &found, pattern.is_empty())?;
         }
@@ -63,7 +74,29 @@ pub fn run(args: Args) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn offered<'a>(model: &'a Model, pattern: &str) -> Vec<&'a Definition> {
+/// NVIDIA's own metrics, as events of no block.
+fn native(model: &Model) -> Vec<Definition> {
+    let chip = model
+        .chip
+        .iter()
+        .map(|chip| chip.as_ref().map_err(Clone::clone));
+    let lists = chip.filter_map(|chip| {
+        let warn = |cause| error::warn(format!("NVIDIA's own metrics are not listed: {cause}"));
+        chip.and_then(Chip::metrics).map_err(warn).ok()
+    });
+    let define = |metric: wavescope_cuda::NativeMetric| Definition {
+        name: metric.name,
+        description: metric.description,
+        unit: metric.unit,
+        source: Source::Event {
+            block: String::new(),
+            number: 0,
+        },
+    };
+    lists.flatten().map(define).collect()
+}
+
+fn offered<'a>(model: &'a Model, native: &'a [Definition], pattern: &str) -> Vec<&'a Definition> {
     let matches = |text: &str| {
         let text = text.to_lowercase();
         let mut parts = pattern.split('*');
@@ -79,8 +112,9 @@ fn offered<'a>(model: &'a Model, pattern: &str) -> Vec<&'a Definition> {
         }
     };
     let all = model.catalogue.definitions().iter();
-    let matching = all.filter(|known| matches(&known.name) || matches(&known.description));
-    let mut found: Vec<_> = matching.filter(is_usable).collect();
+    let is_meant = |known: &&Definition| matches(&known.name) || matches(&known.description);
+    let mut found: Vec<_> = all.filter(is_meant).filter(is_usable).collect();
+    found.extend(native.iter().filter(is_meant));
     found.sort_by_key(|known| &known.name);
     found
 }
@@ -102,6 +136,7 @@ fn write_list(
         let unit = unit.map_or(String::new(), |unit| format!(" ({})", escape(unit)));
         writeln!(out, "  {}{unit}", definition.name)?;
         let source = match &definition.source {
+            Source::Event { block, .. } if block.is_empty() => String::new(),
             Source::Event { block, number } => format!("event {number} of the {block} block"),
             Source::Formula(text) | Source::LegacyFormula(text) => format!("= {text}"),
         };
@@ -128,6 +163,7 @@ fn write_list(
 fn to_json(architecture: &str, definition: &Definition) -> Value {
     let known = |text: &String| json!((!text.is_empty()).then_some(text));
     let (block, event, formula) = match &definition.source {
+        Source::Event { block, .. } if block.is_empty() => (None, None, None),
         Source::Event { block, number } => (Some(block), Some(number), None),
         Source::Formula(text) | Source::LegacyFormula(text) => (None, None, Some(text)),
     };

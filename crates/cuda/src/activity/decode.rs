@@ -10,10 +10,13 @@ use wavescope_trace::{
 use super::layout::{Field, Kind, Record, Subject};
 use super::origins::{Origin, Origins};
 use crate::driver::Driver;
-use crate::streams;
+use crate::{counters, settings, streams};
 
 /// Gives the string at an address that a record holds.
 pub type ReadName = fn(usize) -> Option<Vec<u8>>;
+
+/// CUPTI runs this beside each kernel that it counts, as if by the same call.
+const PROFILERS_KERNEL: &[u8] = b"WaitNs";
 
 /// What tells kernels apart besides the name, which libraries may share: registers, shared memory
 /// and local memory.
@@ -30,6 +33,8 @@ pub struct Decoder {
     nested_nodes: HashMap<u64, u32>,
     streams: HashSet<StreamId>,
     knows_devices: bool,
+    /// See [`PROFILERS_KERNEL`].
+    profilers_kernel: Option<SymbolId>,
 }
 
 /// A record's times, if CUPTI has them.
@@ -51,7 +56,16 @@ impl Decoder {
         let key = record.int(Field::Correlation);
         let origin = self.origins.claim(key, kind.subject == Subject::Kernel);
         let event = match kind.subject {
-            Subject::Kernel => self.kernel(record, origin, read).into(),
+            Subject::Kernel => {
+                let mut kernel = self.kernel(record, origin, read);
+                if !settings::get().request.per_kernel.is_empty() {
+                    if kernel.symbol.is_some() && kernel.symbol == self.profilers_kernel {
+                        return (Audience::default(), kernel.into());
+                    }
+                    counters::launches::add_kernel(key, &mut kernel);
+                }
+                kernel.into()
+            }
             Subject::WholeGraph => self.whole_graph(record, origin).into(),
             Subject::Copy => self.copy(record, origin).into(),
             Subject::Fill => self.fill(record, origin).into(),
@@ -149,6 +163,9 @@ impl Decoder {
             .symbols
             .entry((name.clone(), resources))
             .or_insert_with(|| {
+                if name.as_bytes() == PROFILERS_KERNEL {
+                    self.profilers_kernel = Some(id);
+                }
                 emit::definition(Symbol {
                     id,
                     name,

@@ -67,6 +67,9 @@ pub struct Kind {
     rows: &'static [Row],
 }
 
+/// The same records as those of kernels, which run one at a time and with no code added for timing.
+pub const SERIAL_KERNELS: u32 = 3;
+
 pub static KINDS: [Kind; 6] = {
     use Field::*;
     [
@@ -188,7 +191,8 @@ pub static KINDS: [Kind; 6] = {
 
 impl Kind {
     fn find(number: u32) -> Option<&'static Self> {
-        KINDS.iter().find(|kind| kind.number == number)
+        let is_serial = |kind: &Kind| (kind.subject, number) == (Subject::Kernel, SERIAL_KERNELS);
+        (KINDS.iter()).find(|kind| kind.number == number || is_serial(kind))
     }
 
     pub fn is_whole_graph(&self) -> bool {

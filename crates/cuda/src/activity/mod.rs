@@ -31,7 +31,7 @@ extern "C" fn timestamp() -> u64 {
 }
 
 /// The inverse of [`timestamp`].
-fn probe_times() -> impl Fn(u64) -> Time {
+pub fn probe_times() -> impl Fn(u64) -> Time {
     let bit = clock::now().0 & RAW_BIT;
     move |timestamp| Time(timestamp | bit)
 }

@@ -13,7 +13,11 @@ pub mod domain {
 /// In [`domain::RESOURCE`].
 pub const CONTEXT_CREATED: u32 = 1;
 /// In [`domain::RESOURCE`].
+pub const CONTEXT_ENDS: u32 = 2;
+/// In [`domain::RESOURCE`].
 pub const STREAM_CREATED: u32 = 3;
+/// In [`domain::RESOURCE`].
+pub const MODULE_LOADED: u32 = 6;
 /// In [`domain::STATE`]: CUPTI has given up.
 pub const FATAL_ERROR: u32 = 1;
 
@@ -40,8 +44,8 @@ pub struct CallData {
     /// A struct of the function's arguments.
     pub arguments: *const usize,
     pub result: *const i32,
-    _symbol_name: *const c_char,
-    _context: usize,
+    pub symbol_name: *const c_char,
+    pub context: usize,
     _context_id: u32,
     _scratch: *mut u64,
     pub correlation: u32,
@@ -53,6 +57,15 @@ const _: () = assert!(std::mem::offset_of!(CallData, correlation) == 64);
 pub struct ResourceData {
     pub context: usize,
     pub stream: usize,
+    /// For [`MODULE_LOADED`].
+    pub module: *const ModuleData,
+}
+
+#[repr(C)]
+pub struct ModuleData {
+    _id: u32,
+    pub bytes: usize,
+    pub code: *const u8,
 }
 
 #[repr(C)]

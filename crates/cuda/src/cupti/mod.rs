@@ -1,6 +1,8 @@
 //! CUPTI, NVIDIA's library for profilers, behind safe methods.
 
 pub mod abi;
+pub mod params;
+pub mod profiler;
 mod search;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -32,6 +34,7 @@ functions! {
         dropped = c"cuptiActivityGetNumDroppedRecords"(usize, u32, &mut u64);
     }
     optional {
+        device_id = c"cuptiGetDeviceId"(usize, &mut u32);
         subscribe_v2 = c"cuptiSubscribe_v2"(&mut usize, abi::Callback, usize, &mut abi::SubscriberNames);
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use wavescope_counters::aqlprofile::Builder;
 use wavescope_counters::{Launches, Metric, Request, SETS, Selector, plan};
+use wavescope_cuda::{NO_PERMISSION, Scope};
 use wavescope_trace::CounterPlan;
 use wavescope_vgpu::Machine;
 
@@ -23,7 +24,7 @@ pub struct Args {
     /// Read these counters for each kernel: names, or the sets compute, memory and roofline
     ///
     /// `wavescope counters` lists them. Counted kernels run one at a time. If an AMD GPU cannot read
-    /// all of them at once, the program is run once for each pass.
+    /// all of them at once, the program is run once for each pass; NVIDIA's replay each kernel.
     #[arg(long, value_name = "LIST", conflicts_with_all = ["device_counters", "pc_sampling"])]
     pub counters: Vec<String>,
 
@@ -94,11 +95,25 @@ impl Args {
             return Ok(vec![request]);
         }
 
-        let models = counting::models(machine, &self.files.files)?;
+        let scope = match self.counters.is_empty() {
+            true => Scope::Device,
+            false => Scope::Kernel,
+        };
+        let models = counting::models(machine, &self.files.files, scope)?;
+        let mut faults = models
+            .iter()
+            .filter_map(|model| model.chip.as_ref()?.as_ref().err());
+        // Any other fault may be cured by a copy of CUPTI that the program brings.
+        if faults.any(|fault| fault == NO_PERMISSION) {
+            return Err(anyhow!(NO_PERMISSION));
+        }
         let directories = Vec::from_iter(Loader::new().directories().cloned());
         check_builder(&models, &directories)?;
         if self.counters.is_empty() {
             let mut passes = spread(&self.device_counters, &models)?;
+            if let [names] = &passes[..] {
+                passes = split_for_nvidia(names, &models)?;
+            }
             if passes.len() > 1 {
                 let lists: Vec<_> = passes.iter().map(|names| names.join(",")).collect();
                 return Err(anyhow!("the GPU cannot read all these counters at once"))
@@ -136,6 +151,25 @@ pub fn describe(passes: &[Request]) -> Option<CounterPlan> {
         per_device: first.per_device.join(" ").into(),
         pc_sampling: first.pc_sampling,
     })
+}
+
+/// Groups counters so that every NVIDIA GPU can read each group at once.
+fn split_for_nvidia(names: &[String], models: &[Model]) -> Result<Vec<Vec<String>>> {
+    let fit = |names: &[String]| -> Result<bool> {
+        (models.iter()).try_fold(true, |all, model| Ok(all && model.fit_one_pass(names)?))
+    };
+    if fit(names)? {
+        return Ok(vec![names.to_vec()]);
+    }
+    let mut groups: Vec<Vec<String>> = Vec::new();
+    for name in names {
+        let alone = vec![name.clone()];
+        match groups.last_mut() {
+            Some(group) if fit(&[group, &alone[..]].concat())? => group.extend(alone),
+            _ => groups.push(alone),
+        }
+    }
+    Ok(groups)
 }
 
 /// Something has to write the commands for an AMD GPU's counters.

@@ -1,0 +1,5 @@
+//! Counters and sampling.
+
+mod names;
+mod on_gpu;
+mod on_stand_in;
