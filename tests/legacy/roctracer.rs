@@ -71,3 +71,20 @@ fn both_libraries_the_sdk_and_a_recording_see_every_kernel() {
     let row = output.stderr.lines().find(|line| line.ends_with("step.kd"));
     assert_eq!(row.and_then(|row| row.split_whitespace().next()), Some("5"));
 }
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn a_copy_by_hsa_is_a_call_an_event_and_a_record() {
+    let build = Build::hsa(program("copies.cpp")).link_installed("roctracer64");
+    let output = installed(vgpu(build.link("rocprofiler64").program())).succeed();
+    let expected = [
+        "allocation of 8192",
+        "allocation of 4096",
+        "phase 0 of 4096",
+        "phase 1 of 4096",
+        "copy of 4096",
+        "64 bytes: COPY of 4096, linked 1, timed 1",
+        "allocation of 0",
+    ];
+    assert_eq!(lines(&output, ""), expected);
+}

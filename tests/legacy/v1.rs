@@ -1,5 +1,6 @@
 //! Counters and settings through rocprofiler v1.
 
+use wavescope_counters::{Catalogue, files};
 use wavescope_testkit::{Build, installation, source, vgpu};
 
 use crate::{installed, lines, plain, program, with_tool, working};
@@ -59,5 +60,17 @@ fn what_cannot_be_honoured_is_reported_and_the_program_runs() {
         run.succeed()
             .assert_stderr_has(message)
             .assert_stdout_has("sum 1, wrong 0");
+    }
+}
+
+#[test]
+fn the_shipped_metrics_are_the_built_in_ones() {
+    let shipped = [installation().join("lib/rocprofiler/metrics.xml")];
+    for architecture in ["gfx90a", "gfx942", "gfx1100"] {
+        let builtin = Catalogue::builtin(architecture);
+        let listed = files::load(&shipped[0], architecture).unwrap();
+        assert_eq!(listed.len(), builtin.definitions().len());
+        let read = Catalogue::with_files(architecture, &shipped).unwrap();
+        assert_eq!(read.definitions(), builtin.definitions());
     }
 }

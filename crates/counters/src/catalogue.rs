@@ -90,8 +90,16 @@ impl Catalogue {
     pub fn with_files(architecture: &str, paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
         let mut catalogue = Self::builtin(architecture);
         for path in paths {
-            let definitions = files::load(path.as_ref(), architecture)?;
-            definitions.into_iter().for_each(|new| catalogue.add(new));
+            for new in files::load(path.as_ref(), architecture)? {
+                // The `metrics.xml` that we ship repeats built-in formulas, which keep their meaning.
+                let is_repeated = matches!(
+                    (catalogue.get(&new.name).map(|old| &old.source), &new.source),
+                    (Some(Source::Formula(old)), Source::LegacyFormula(new)) if old == new
+                );
+                if !is_repeated {
+                    catalogue.add(new);
+                }
+            }
         }
         Ok(catalogue)
     }

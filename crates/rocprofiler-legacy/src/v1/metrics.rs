@@ -1,13 +1,10 @@
 //! Which metrics a GPU has: the built-in ones, and those of the file that `ROCP_METRICS` names.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::ptr::null;
 use std::sync::{Arc, Mutex};
 
-use wavescope_counters::{
-    Catalogue, Definition, Dimension, Hardware, Metric, Source, files, slots,
-};
+use wavescope_counters::{Catalogue, Definition, Dimension, Hardware, Metric, Source, slots};
 use wavescope_probe::lock;
 use wavescope_rocm::counters;
 
@@ -122,20 +119,7 @@ impl Gpu {
 }
 
 fn catalogue(architecture: &str) -> Result<Catalogue> {
-    let mut catalogue = Catalogue::builtin(architecture);
-    let Some(path) = std::env::var_os("ROCP_METRICS").filter(|path| !path.is_empty()) else {
-        return Ok(catalogue);
-    };
-    let definitions = files::load(Path::new(&path), architecture);
-    for new in definitions.map_err(|cause| error(format_args!("ROCP_METRICS: {cause}")))? {
-        // The file that we ship repeats the built-in formulas, which keep their own meaning.
-        let is_repeated = matches!(
-            (catalogue.get(&new.name).map(|old| &old.source), &new.source),
-            (Some(Source::Formula(old)), Source::LegacyFormula(new)) if old == new
-        );
-        if !is_repeated {
-            catalogue.add(new);
-        }
-    }
-    Ok(catalogue)
+    let path = std::env::var_os("ROCP_METRICS").filter(|path| !path.is_empty());
+    Catalogue::with_files(architecture, path.as_slice())
+        .map_err(|cause| error(format_args!("ROCP_METRICS: {cause}")))
 }
