@@ -1,5 +1,8 @@
 //! Counters and sampling.
 
-mod names;
 mod on_gpu;
-mod on_stand_in;
+
+mod once {
+    mod collection;
+    mod names;
+}

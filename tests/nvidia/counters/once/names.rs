@@ -7,7 +7,7 @@ use wavescope_testkit::{Build, Run, source, wavescope};
 use crate::machine::{cupti_dir, cupti_file, header_flags};
 
 #[allow(dead_code, reason = "only the layouts are looked at")]
-#[path = "../../../crates/cuda/src/cupti/params.rs"]
+#[path = "../../../../crates/cuda/src/cupti/params.rs"]
 mod params;
 
 #[test]
