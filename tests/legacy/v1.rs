@@ -64,6 +64,34 @@ fn what_cannot_be_honoured_is_reported_and_the_program_runs() {
 }
 
 #[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn a_context_has_a_group_for_each_pass_and_a_missing_aqlprofile_is_named() {
+    let tool = Build::unlinked(program("groups.c")).link_installed("rocprofiler64");
+    let tool = tool.library();
+    let run = || with_tool(vgpu(plain()).arg("2"), "", "1").env("ROCP_TOOL_LIB", &tool);
+    let output = run().succeed();
+    assert_eq!(lines(&output, "groups"), ["groups 2, stores 4, waves 4"]);
+
+    let missing = run().env("WAVESCOPE_AQLPROFILE", "/removed/library.so");
+    let output = missing.succeed();
+    let refusals = lines(&output, "refused");
+    assert!(refusals[0].contains("aqlprofile64.so, which is not at /removed/library.so"));
+    output.assert_stdout_has("sum 3, wrong 0");
+}
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn memcopy_tracking_prints_each_copy() {
+    let build = Build::hsa(program("copies.cpp")).link_installed("roctracer64");
+    let copier = build.link("rocprofiler64").program();
+    let copies = |words| {
+        let output = with_tool(vgpu(&copier), words, "1").succeed();
+        output.stdout.matches(": async-copy time(").count()
+    };
+    assert_eq!([copies(""), copies("copies")], [0, 1]);
+}
+
+#[test]
 fn the_shipped_metrics_are_the_built_in_ones() {
     let shipped = [installation().join("lib/rocprofiler/metrics.xml")];
     for architecture in ["gfx90a", "gfx942", "gfx1100"] {

@@ -87,6 +87,7 @@ void OnLoadToolProp(rocprofiler_settings_t *settings) {
         settings->hsa_intercepting = 1;
         settings->code_obj_tracking = has("tracking");
     }
+    settings->memcopy_tracking = has("copies");
     settings->obj_dumping = has("dumping");
     if (has("roctracer")) {
         OK(roctracer_open_pool(&(roctracer_properties_t){.buffer_size = 4096, .buffer_callback_fun = on_records}));
