@@ -82,7 +82,8 @@ fn allocations_have_their_place_and_their_lifetime() {
         recording.table(
             "SELECT c.name, address, bytes, space, device,
                  (SELECT name FROM calls f WHERE a.end_ns BETWEEN f.start_ns AND f.end_ns) AS freed_by
-             FROM allocations a JOIN calls c USING (correlation) WHERE NOT internal ORDER BY a.start_ns"
+             FROM allocations a JOIN calls c USING (correlation)
+             WHERE NOT internal AND a.start_ns BETWEEN c.start_ns AND c.end_ns ORDER BY a.start_ns"
         ),
         json!([
             ["hipMalloc", at[0], 1000, "device", 0, "hipFree"],

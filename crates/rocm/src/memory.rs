@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavescope_probe::{Topics, clock, emit, lock, thread};
-use wavescope_trace::{Address, DeviceId, Memory, Place, Space};
+use wavescope_trace::{Address, DeviceId, Memory, Place, Space, Time};
 
 use crate::devices;
 use crate::hsa::runtime::{self, PointerKind};
@@ -36,7 +36,7 @@ static BLOCKS: Mutex<BTreeMap<u64, Block>> = Mutex::new(BTreeMap::new());
 /// The lengths of the ranges that the program has pinned, by address.
 static REGISTERED: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
 
-pub fn allocated(key: u64, place: Place, bytes: u64, owner: Owner) {
+pub fn allocated(key: u64, place: Place, bytes: u64, owner: Owner, time: Time) {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     let block = Block {
         place,
@@ -46,9 +46,9 @@ pub fn allocated(key: u64, place: Place, bytes: u64, owner: Owner) {
     };
     let replaced = lock(&BLOCKS).insert(key, block);
     if let Some(stale) = replaced {
-        report(&stale, true);
+        report(&stale, true, time);
     }
-    report(&block, false);
+    report(&block, false, time);
 }
 
 /// The allocation that starts at `key`.
@@ -57,26 +57,28 @@ pub fn serial(key: u64) -> Option<Serial> {
 }
 
 /// Reports the end of an allocation, unless that has been done.
-pub fn freed(key: u64, serial: Serial) {
+pub fn freed(key: u64, serial: Serial, time: Time) {
     let block = lock(&BLOCKS)
         .extract_if(key..=key, |_, block| block.serial == serial)
         .next();
     if let Some((_, block)) = block {
-        report(&block, true);
+        report(&block, true, time);
     }
 }
 
 /// HSA has shut down, and taken all its memory with it.
 pub fn all_freed() {
     let blocks = std::mem::take(&mut *lock(&BLOCKS));
-    blocks.values().for_each(|block| report(block, true));
+    blocks
+        .values()
+        .for_each(|block| report(block, true, clock::now()));
 }
 
-fn report(block: &Block, is_free: bool) {
+fn report(block: &Block, is_free: bool, time: Time) {
     let record = Memory {
         thread: thread::id(),
         correlation: origin::correlation(),
-        time: clock::now(),
+        time,
         is_free,
         place: block.place,
         bytes: block.bytes,

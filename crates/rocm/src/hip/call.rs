@@ -212,14 +212,14 @@ fn end(call: &OpenCall, followed: Followed, now: Time, status: Option<i32>) {
         (_, Some(Purpose::Transfer(transfer))) if !transfer.has_parts() && took_effect() => {
             by_host(transfer)
         }
-        (Action::Allocate { .. }, _) if took_effect() => drop(allocated(&plan.action, args)),
+        (Action::Allocate { .. }, _) if took_effect() => drop(allocated(&plan.action, args, now)),
         (Action::Free(address), _) => {
             // Unless the memory went back to a pool, HSA's own free has reported it already.
             let key = args
                 .get(address)
                 .filter(|&key| freeing.is_some() && memory::serial(key) == freeing);
             if let Some((key, serial)) = key.zip(freeing).filter(|_| took_effect()) {
-                memory::freed(key, serial);
+                memory::freed(key, serial, now);
             }
         }
         (Action::Register(address, bytes), _) if took_effect() => {
@@ -235,7 +235,7 @@ fn end(call: &OpenCall, followed: Followed, now: Time, status: Option<i32>) {
     }
 }
 
-fn allocated(action: &Action, args: Args) -> Option<()> {
+fn allocated(action: &Action, args: Args, now: Time) -> Option<()> {
     let Action::Allocate {
         out,
         size,
@@ -263,7 +263,7 @@ fn allocated(action: &Action, args: Args) -> Option<()> {
         },
         false => memory::locate_new(address, library::current_device),
     };
-    memory::allocated(address, place, bytes, Owner::Program);
+    memory::allocated(address, place, bytes, Owner::Program, now);
     Some(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use wavescope_probe::wants;
+use wavescope_probe::{clock, wants};
 use wavescope_rocm_api::{ApiFunction, FUNCTIONS, Hook};
 use wavescope_trace::{Address, Place, Role};
 
@@ -129,7 +129,7 @@ fn follow(
         Effect::Free => hook(|| {
             memory::serial(first)
                 .into_iter()
-                .for_each(|serial| memory::freed(first, serial))
+                .for_each(|serial| memory::freed(first, serial, clock::now()))
         }),
         _ => None,
     };
@@ -155,16 +155,12 @@ fn follow(
             if let Some((key, owner)) = key.zip(origin::owner_of_allocations()) {
                 let (space, device) = devices::of_pool(first);
                 let address = (effect == Effect::Allocate).then_some(Address(key));
-                memory::allocated(
-                    key,
-                    Place {
-                        space,
-                        device,
-                        address,
-                    },
-                    second,
-                    owner,
-                );
+                let place = Place {
+                    space,
+                    device,
+                    address,
+                };
+                memory::allocated(key, place, second, owner, clock::now());
             }
         }),
         _ => None,
