@@ -25,6 +25,10 @@ fn counters_are_listed_with_units_and_formulas() {
     );
     let unmodelled = list(&["--virtual-gpu", "TCC_HIT"]).exit_with(1);
     unmodelled.assert_stderr_has("no counter was found");
+    let set = list(&["--arch", "gfx90a:xnack-", "roofline"]).succeed();
+    set.assert_stdout_has("  dram_write_bytes (");
+    let unknown = list(&["--arch", "gfx1", "waves"]).exit_with(1);
+    unknown.assert_stderr_has("give --arch a name such as gfx942");
 }
 
 #[test]

@@ -104,6 +104,7 @@ fn a_program_that_cannot_run_is_explained_with_a_shells_status() {
     for (program, status, cause, remedy) in [
         ("./absent", 127, "there is no such file", "check the path"),
         ("absent", 127, "no such program on PATH", "check the name"),
+        ("2", 127, "no such program on PATH", "--virtual-gpu=2"),
         ("orphan", 127, "no such program on PATH", "write ./orphan"),
         ("./orphan", 127, "interpreter", "#! line"),
         ("./data", 126, "it is not executable", "chmod +x"),

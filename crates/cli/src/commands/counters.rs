@@ -15,7 +15,8 @@ use crate::virtual_gpu::VirtualGpuArgs;
 /// List the counters that this machine's GPUs offer, with their units and formulas
 #[derive(clap::Args)]
 pub struct Args {
-    /// List only those whose name or description has this in it, in any letter case; * is any text
+    /// List only those whose name or description has this in it, in any letter case; * is any
+    /// text. The name of a set, such as roofline, also finds its members
     pattern: Option<String>,
 
     /// List those of an architecture, such as gfx942, in place of this machine's
@@ -36,7 +37,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let models = match &args.arch {
         Some(name) => {
-            let catalogue = Catalogue::with_files(&name.to_lowercase(), &args.files.files)?;
+            // A target may name features too, as gfx90a:xnack- does.
+            let name = name.split(':').next().unwrap_or_default().to_lowercase();
+            let catalogue = Catalogue::with_files(&name, &args.files.files)?;
             vec![Model::new(
                 catalogue,
                 Hardware::default(),
@@ -63,9 +66,10 @@ pub fn run(args: Args) -> Result<()> {
         rows.extend(found.iter().map(|found| to_json(architecture, found)));
     }
     if rows.is_empty() {
-        return Err(anyhow!("no counter was found")).remedy(match args.pattern {
-            Some(_) => "try a shorter pattern, or none",
-            None => "give --arch a name such as gfx942, or define counters in a --counter-file",
+        let is_known = |model: &Model| !model.catalogue.definitions().is_empty();
+        return Err(anyhow!("no counter was found")).remedy(match models.iter().any(is_known) {
+            true => "try a shorter pattern, or none",
+            false => "give --arch a name such as gfx942, or define counters in a --counter-file",
         });
     }
     if args.json {
@@ -112,7 +116,11 @@ fn offered<'a>(model: &'a Model, native: &'a [Definition], pattern: &str) -> Vec
         }
     };
     let all = model.catalogue.definitions().iter();
-    let is_meant = |known: &&Definition| matches(&known.name) || matches(&known.description);
+    let set = SETS.into_iter().find(|(set, _)| *set == pattern);
+    let is_meant = |known: &&Definition| {
+        let is_member = set.is_some_and(|(_, members)| members.contains(&&*known.name));
+        is_member || matches(&known.name) || matches(&known.description)
+    };
     let mut found: Vec<_> = all.filter(is_meant).filter(is_usable).collect();
     found.extend(native.iter().filter(is_meant));
     found.sort_by_key(|known| &known.name);

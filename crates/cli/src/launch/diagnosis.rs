@@ -60,6 +60,9 @@ pub fn explain(name: &OsStr, cause: io::Error) -> anyhow::Error {
             "there is no such program on PATH".into(),
             match Path::new(name).is_file() {
                 true => format!("to run the one in this directory, write ./{shown}"),
+                false if name.to_str().is_some_and(|name| name.parse::<u8>().is_ok()) => {
+                    format!("for that many virtual GPUs, write --virtual-gpu={shown}")
+                }
                 false => "check the name, or give the program's path".into(),
             },
             NOT_FOUND,
