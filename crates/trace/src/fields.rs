@@ -201,7 +201,7 @@ macro_rules! records {
                 $($crate::fields::Fields::write(&self.$field, sink);)*
             }
 
-            #[inline]
+            #[inline(always)]
             fn read(source: &mut impl $crate::fields::Source) -> Self {
                 Self { $($field: $crate::fields::Fields::read(source),)* }
             }

@@ -13,30 +13,32 @@ pub trait Integer: TryInto<u64> + Display + Copy {}
 
 impl<T: TryInto<u64> + Display + Copy> Integer for T {}
 
-/// Writes in place. Most of an export is numbers, and copying each from elsewhere costs a call.
-fn put_digits(bytes: &mut Vec<u8>, mut number: u64) {
-    const PAIRS: [[u8; 2]; 100] = {
-        let (mut pairs, mut index) = ([[0; 2]; 100], 0);
-        while index < pairs.len() {
-            pairs[index] = [b'0' + index as u8 / 10, b'0' + index as u8 % 10];
-            index += 1;
+/// Most of an export is numbers, so they are written eight digits at a time.
+#[inline]
+fn put_digits(bytes: &mut Vec<u8>, number: u64) {
+    const GROUP: u64 = 100_000_000;
+    const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+    let (head, digits) = (number / GROUP, eight_digits(number % GROUP));
+    let unwanted = match head {
+        0 => (digits.trailing_zeros() / 8).min(7),
+        _ => {
+            put_digits(bytes, head);
+            0
         }
-        pairs
     };
-    let (start, length) = (
-        bytes.len(),
-        number.checked_ilog10().unwrap_or(0) as usize + 1,
-    );
-    bytes.extend_from_slice(&[0; 20]);
-    bytes.truncate(start + length);
-    let (odd, pairs) = bytes[start..].as_rchunks_mut::<2>();
-    for pair in pairs.iter_mut().rev() {
-        *pair = PAIRS[(number % 100) as usize];
-        number /= 100;
-    }
-    if let [digit] = odd {
-        *digit = b'0' + number as u8;
-    }
+    bytes.extend_from_slice(&((digits | ZEROS) >> (8 * unwanted)).to_le_bytes());
+    bytes.truncate(bytes.len() - unwanted as usize);
+}
+
+/// A digit in each byte, with the first in the lowest. Each step divides all parts at once, by
+/// multiplying with a reciprocal that is exact for their range.
+#[inline]
+fn eight_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let pairs = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | ((pairs - 10 * tens) << 8)
 }
 
 /// A file whose pieces cannot fail: errors come when a row ends.
@@ -219,7 +221,8 @@ mod tests {
     #[test]
     fn numbers_of_every_length_have_their_digits() {
         let powers = (0..20).map(|exponent| 10_u64.pow(exponent));
-        for number in powers.flat_map(|power| [power - 1, power, u64::MAX / power]) {
+        let edges = powers.flat_map(|power| [power - 1, power, u64::MAX / power]);
+        for number in edges.chain((0..10_000).map(|half| half * 10_001)) {
             let mut bytes = b"x".to_vec();
             super::put_digits(&mut bytes, number);
             assert_eq!(bytes, format!("x{number}").as_bytes());

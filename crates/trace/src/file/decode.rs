@@ -10,6 +10,13 @@ const MAX_TEXTS: u64 = 1 << 24;
 const MAX_TABLES: usize = 4096;
 const MAX_COLUMNS: u64 = 1024;
 
+/// Columns are decoded this many rows at a time: enough for tight loops, and few enough to stay in
+/// the fastest cache.
+const BLOCK_ROWS: usize = 64;
+
+/// More than any record of this version has. Further columns are those of a later one.
+const READ_COLUMNS: usize = 32;
+
 pub struct Payload<'a> {
     pub texts: Vec<Text>,
     pub tables: Vec<Table<'a>>,
@@ -19,12 +26,7 @@ pub struct Table<'a> {
     /// `None` for a form or kind that this version cannot represent.
     pub shape: Option<(Form, Kind)>,
     pub rows: u64,
-    columns: Vec<Column<'a>>,
-}
-
-struct Column<'a> {
-    bytes: &'a [u8],
-    previous: u64,
+    columns: Vec<&'a [u8]>,
 }
 
 impl<'a> Payload<'a> {
@@ -56,8 +58,7 @@ impl<'a> Table<'a> {
         let count = varint::take(bytes).filter(|count| (1..=MAX_COLUMNS).contains(count))?;
         let columns = (0..count).map(|_| {
             // Every value takes a byte at least, which bounds the number of rows.
-            let bytes = varint::take_bytes(bytes).filter(|bytes| bytes.len() as u64 >= rows)?;
-            Some(Column { bytes, previous: 0 })
+            varint::take_bytes(bytes).filter(|bytes| bytes.len() as u64 >= rows)
         });
         Some(Self {
             shape: form.zip(kind),
@@ -66,38 +67,51 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// The next row. Columns that the caller does not read are those of a later version.
+    /// Visits each row. A column that the table lacks reads as zeros.
     #[inline]
-    pub fn row<'b>(&'b mut self, texts: &'b [Text]) -> Row<'a, 'b> {
-        Row {
-            columns: self.columns.iter_mut(),
-            texts,
+    pub fn for_each_row(mut self, texts: &[Text], mut visit: impl FnMut(&mut Row<'_>)) {
+        let mut block = [[0; BLOCK_ROWS]; READ_COLUMNS];
+        let mut previous = [0; READ_COLUMNS];
+        for first in (0..self.rows).step_by(BLOCK_ROWS) {
+            let rows = (self.rows - first).min(BLOCK_ROWS as u64) as usize;
+            for (column, values) in self.columns.iter_mut().zip(&mut block) {
+                varint::take_many(column, &mut values[..rows]);
+            }
+            for row in 0..rows {
+                visit(&mut Row {
+                    block: &block,
+                    previous: &mut previous,
+                    texts,
+                    row,
+                    column: 0,
+                });
+            }
         }
     }
 }
 
-pub struct Row<'a, 'b> {
-    columns: std::slice::IterMut<'b, Column<'a>>,
-    texts: &'b [Text],
+pub struct Row<'a> {
+    block: &'a [[u64; BLOCK_ROWS]; READ_COLUMNS],
+    /// The latest value of each column that holds differences.
+    previous: &'a mut [u64; READ_COLUMNS],
+    texts: &'a [Text],
+    row: usize,
+    column: usize,
 }
 
-impl Source for Row<'_, '_> {
+impl Source for Row<'_> {
     #[inline]
     fn number(&mut self) -> u64 {
-        self.columns
-            .next()
-            .and_then(|column| varint::take(&mut column.bytes))
-            .unwrap_or(0)
+        self.column += 1;
+        self.block[self.column - 1][self.row]
     }
 
     #[inline]
     fn serial(&mut self) -> u64 {
-        let Some(column) = self.columns.next() else {
-            return 0;
-        };
-        let step = unzigzag(varint::take(&mut column.bytes).unwrap_or(0));
-        column.previous = column.previous.wrapping_add_signed(step);
-        column.previous
+        let step = unzigzag(self.number());
+        let value = &mut self.previous[self.column - 1];
+        *value = value.wrapping_add_signed(step);
+        *value
     }
 
     #[inline]

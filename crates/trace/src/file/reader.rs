@@ -6,11 +6,11 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use super::decode::Payload;
+use super::decode::{Payload, Table};
 use super::frame::{self, HEADER_BYTES, Header};
 use super::{FILE_HEADER_BYTES, FORMAT_VERSION, Form, MAGIC};
 use crate::fields::Source;
-use crate::{Event, ProcessKey};
+use crate::{Call, Event, Kernel, ProcessKey, Range, Record, RunEnd, Text};
 
 /// Why a trace could not be read at all. Damage is no error: see [`ReadReport`].
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +53,7 @@ impl fmt::Display for Damage {
 pub struct ReadReport {
     /// What had to be skipped.
     pub damage: Vec<Damage>,
-    /// Whether the file has its [`RunEnd`](crate::RunEnd). If not, it was cut short or is still
+    /// Whether the file has its [`RunEnd`]. If not, it was cut short or is still
     /// being written.
     pub complete: bool,
     /// Records of kinds that a later version added.
@@ -148,27 +148,31 @@ impl<R: Read> Reader<R> {
         Payload { texts, tables }: Payload<'_>,
         visit: &mut impl FnMut(ProcessKey, Event),
     ) {
-        for mut table in tables {
-            let Some((form, kind)) = table.shape else {
-                self.report.unknown_records += table.rows;
-                continue;
-            };
-            for _ in 0..table.rows {
-                let mut row = table.row(&texts);
-                let key = if form == Form::Whole { 0 } else { row.serial() };
-                if form == Form::Closed {
-                    self.open.remove(&(process, key));
-                    continue;
-                }
-                match Event::read(kind, &mut row) {
-                    Some(event) if form == Form::Open => {
-                        self.open.insert((process, key), event);
+        for table in tables {
+            match table.shape {
+                None => self.report.unknown_records += table.rows,
+                Some((Form::Closed, _)) => table.for_each_row(&texts, |row| {
+                    self.open.remove(&(process, row.serial()));
+                }),
+                Some((Form::Open, kind)) => table.for_each_row(&texts, |row| {
+                    let key = (process, row.serial());
+                    match Event::read(kind, row) {
+                        Some(event) => drop(self.open.insert(key, event)),
+                        None => self.report.unknown_records += 1,
                     }
-                    Some(event) => {
-                        self.report.complete |= matches!(event, Event::RunEnd(_));
-                        visit(process, event);
+                }),
+                Some((Form::Whole, kind)) => {
+                    self.report.complete |= kind == RunEnd::KIND && table.rows > 0;
+                    // A loop for each kind of activity lets the compiler see through every field.
+                    match kind {
+                        Call::KIND => visit_all::<Call>(table, &texts, process, visit),
+                        Kernel::KIND => visit_all::<Kernel>(table, &texts, process, visit),
+                        Range::KIND => visit_all::<Range>(table, &texts, process, visit),
+                        _ => table.for_each_row(&texts, |row| match Event::read(kind, row) {
+                            Some(event) => visit(process, event),
+                            None => self.report.unknown_records += 1,
+                        }),
                     }
-                    None => self.report.unknown_records += 1,
                 }
             }
         }
@@ -199,4 +203,13 @@ impl<R: Read> Reader<R> {
         self.offset += self.input.by_ref().take(missing).read_to_end(buffer)? as u64;
         Ok(buffer.len() == length)
     }
+}
+
+fn visit_all<R: Record>(
+    table: Table<'_>,
+    texts: &[Text],
+    process: ProcessKey,
+    visit: &mut impl FnMut(ProcessKey, Event),
+) {
+    table.for_each_row(texts, |row| visit(process, R::read(row).into()));
 }

@@ -39,8 +39,61 @@ fn take_long(bytes: &mut &[u8]) -> Option<u64> {
     None
 }
 
+/// The bit of each byte of a word that says that more follow.
+const MORE: u64 = 0x8080_8080_8080_8080;
+
+/// Fills `values` as [`take`] would, with zero for `None`, looking at eight bytes at a time.
+pub(super) fn take_many(bytes: &mut &[u8], mut values: &mut [u64]) {
+    let mut rest = *bytes;
+    while !values.is_empty() {
+        let word = rest
+            .first_chunk()
+            .map_or(MORE, |&word| u64::from_le_bytes(word));
+        let (taken, length) = if word & MORE == 0 && values.len() >= 8 {
+            for (value, &byte) in values[..8].iter_mut().zip(&rest[..8]) {
+                *value = byte.into();
+            }
+            (8, 8)
+        } else if word & MORE != MORE {
+            let ends = !word & MORE;
+            values[0] = join_sevens(word & (ends ^ (ends - 1)));
+            (1, ends.trailing_zeros() as usize / 8 + 1)
+        } else {
+            values[0] = take(&mut rest).unwrap_or(0);
+            (1, 0)
+        };
+        (values, rest) = (&mut values[taken..], &rest[length..]);
+    }
+    *bytes = rest;
+}
+
+/// Puts the low seven bits of each byte side by side.
+#[inline]
+fn join_sevens(word: u64) -> u64 {
+    let pairs = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    let fours = pairs & 0x0000_3fff_0000_3fff | (pairs & 0x3fff_0000_3fff_0000) >> 2;
+    fours & 0x0fff_ffff | (fours & 0x0fff_ffff_0000_0000) >> 4
+}
+
 /// The inverse of [`put_bytes`].
 pub fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = usize::try_from(take(bytes)?).ok()?;
     bytes.split_off(..length)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn taking_many_equals_taking_each() {
+        let edges = (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, u64::MAX >> bit]);
+        let mut bytes = Vec::new();
+        (edges.chain(0..200)).for_each(|value| super::put(&mut bytes, value));
+        // Every start and every end, most of them in the middle of a number.
+        for part in (0..bytes.len()).flat_map(|at| [&bytes[at..], &bytes[..at]]) {
+            let (mut together, mut singly, mut values) = (part, part, [1; 400]);
+            super::take_many(&mut together, &mut values);
+            let expected = values.map(|_| super::take(&mut singly).unwrap_or(0));
+            assert_eq!((values, together), (expected, singly));
+        }
+    }
 }
