@@ -88,3 +88,14 @@ fn a_copy_by_hsa_is_a_call_an_event_and_a_record() {
     ];
     assert_eq!(lines(&output, ""), expected);
 }
+
+#[test]
+#[ignore = "needs ROCm: run `cargo xtask test`"]
+fn a_library_that_comes_too_late_says_so() {
+    let late = working(Build::unlinked(program("late.c")));
+    let output = installed(vgpu(&late)).succeed();
+    assert_eq!(lines(&output, "sum"), ["sum 1, wrong 0", "sum 3, wrong 0"]);
+    output.assert_stderr_has("load the library first");
+    let recorded = installed(record(&late)).trace();
+    assert!(!recorded.output.stderr.contains("load the library first"));
+}
