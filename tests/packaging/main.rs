@@ -7,4 +7,5 @@ mod install;
 mod launching;
 mod libraries;
 mod opt_in;
+mod self_test;
 mod stacks;

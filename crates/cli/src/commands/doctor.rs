@@ -6,6 +6,7 @@ pub(super) mod loader;
 mod nvidia;
 mod program;
 mod runtimes;
+mod self_test;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -28,8 +29,11 @@ use loader::Loader;
 #[derive(clap::Args)]
 pub struct Args {
     /// Check these programs or tool libraries, and the libraries that they would load
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "FILE", conflicts_with = "self_test")]
     files: Vec<OsString>,
+
+    #[command(flatten)]
+    self_test: self_test::Args,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +77,9 @@ impl Finding {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if args.self_test.is_asked_for() {
+        return self_test::run(&args.self_test);
+    }
     let loader = Loader::new();
     let version = concat!("Wavescope ", env!("CARGO_PKG_VERSION"));
     let mut sections = vec![

@@ -11,16 +11,30 @@ use super::{Finding, Level};
 const HIP: &str = "libamdhip64";
 const HSA: &str = "libhsa-runtime64";
 
-/// The runtimes on the library path and in the usual prefixes.
-pub fn installed(loader: &Loader) -> Vec<Finding> {
+/// What to do on a machine that has no runtime.
+pub const INSTALL: &str = "install ROCm (on Debian and Ubuntu, `sudo apt install hipcc`)";
+
+/// The library path, then the usual prefixes.
+fn directories(loader: &Loader) -> Vec<PathBuf> {
     let named = ["ROCM_PATH", "CONDA_PREFIX"].map(env::var_os);
     let mut prefixes: Vec<_> = named.into_iter().flatten().map(PathBuf::from).collect();
     prefixes.extend(entries(Path::new("/opt"), "rocm"));
     let more = prefixes.iter().map(|prefix| prefix.join("lib"));
+    loader.directories().cloned().chain(more).collect()
+}
 
+/// The first HIP of those that are [`installed`].
+pub fn first_hip(loader: &Loader) -> Option<PathBuf> {
+    let dirs = directories(loader).into_iter();
+    let mut files = dirs.flat_map(|dir| entries(&dir, &format!("{HIP}.so")));
+    files.find(|file| Binary::read(file).is_ok())
+}
+
+/// The runtimes on the library path and in the usual prefixes.
+pub fn installed(loader: &Loader) -> Vec<Finding> {
     let mut seen = BTreeSet::new();
     let mut findings = Vec::new();
-    for dir in loader.directories().cloned().chain(more) {
+    for dir in directories(loader) {
         for file in [HIP, HSA]
             .map(|name| entries(&dir, &format!("{name}.so")))
             .concat()
@@ -35,10 +49,9 @@ pub fn installed(loader: &Loader) -> Vec<Finding> {
     }
     if findings.is_empty() {
         let none = Level::Note.finding("no HIP or HSA runtime is installed in the usual places");
-        findings.push(none.help(
-            "a program may bring its own: `wavescope doctor PROGRAM` looks; otherwise install \
-             ROCm (on Debian and Ubuntu, `sudo apt install hipcc`)",
-        ));
+        findings.push(none.help(format!(
+            "a program may bring its own: `wavescope doctor PROGRAM` looks; otherwise {INSTALL}"
+        )));
     }
     findings
 }
