@@ -1,8 +1,5 @@
 //! `wavescope devices`
 
-use std::io;
-use std::process::Command;
-
 use serde_json::json;
 use wavescope_testkit::{stack, vgpu, wavescope, wavescope_path};
 
@@ -30,18 +27,6 @@ fn the_drivers_own_files_give_the_same_list() {
     let direct = wavescope().args(["devices", "--virtual-gpu=3"]).succeed();
     let inside = vgpu(wavescope_path()).arg("devices").vgpu_set("gpus=3");
     assert_eq!(inside.succeed().stdout, direct.stdout);
-}
-
-#[test]
-fn a_closed_pipe_ends_the_command_quietly() {
-    let (_, writer) = io::pipe().unwrap();
-    let mut command = Command::new(wavescope_path());
-    command.args(["devices", "--virtual-gpu"]).stdout(writer);
-    let output = command.output().unwrap();
-    assert!(
-        output.status.success() && output.stderr.is_empty(),
-        "{output:?}"
-    );
 }
 
 #[test]

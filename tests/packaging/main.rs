@@ -3,9 +3,11 @@
 mod demo;
 mod devices;
 mod doctor;
+mod help;
 mod install;
 mod launching;
 mod libraries;
 mod opt_in;
 mod self_test;
 mod stacks;
+mod streams;

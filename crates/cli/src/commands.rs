@@ -3,11 +3,14 @@
 //! - `Args`, which derives `clap::Args` and whose documentation is the command's help, and
 //! - `run(Args) -> anyhow::Result<T>`, where `T` is `()`, an `ExitCode` or a
 //!   [`launch::Exit`](crate::launch::Exit).
+//!
+//! Its examples are in `help/examples.txt`.
 
 use std::process::{ExitCode, Termination};
 
 mod advise;
 mod attach;
+mod completions;
 mod counters;
 mod devices;
 mod diff;
@@ -57,4 +60,5 @@ commands! {
     Doctor => doctor,
     Vgpu => vgpu,
     Install => install,
+    Completions => completions,
 }

@@ -1,20 +1,18 @@
 //! The counters that this machine's GPUs offer.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use wavescope_counters::{Catalogue, Error, Hardware, Metric};
-use wavescope_cuda::driver::Driver;
 use wavescope_cuda::{Chip, Scope};
 use wavescope_vgpu::Machine;
 
 use crate::error::Remedy;
-use crate::kfd;
+use crate::gpus;
 
 /// `--counter-file`.
-#[derive(clap::Args, Default)]
-#[group(skip)]
-pub struct FileArgs {
+#[derive(clap::Args)]
+pub struct CounterFileArgs {
     /// Add the counters defined in this file, in AMD's YAML or metrics.xml; may be repeated
     #[arg(long = "counter-file", value_name = "FILE")]
     pub files: Vec<PathBuf>,
@@ -86,15 +84,10 @@ pub fn models(machine: Option<&Machine>, files: &[PathBuf], scope: Scope) -> Res
 
 /// The GPUs of the virtual `machine`, or else of the real one. It is an error if there is none.
 pub fn gpus(machine: Option<&Machine>, files: &[PathBuf], scope: Scope) -> Result<Vec<Model>> {
-    let root = Path::new("/");
-    let topology = machine.map_or(root.join(kfd::TOPOLOGY), |m| m.topology_dir().into());
-    let amd = kfd::nodes(&topology, root).into_iter();
+    let amd = gpus::amd(machine).into_iter();
     let mut gpus: Vec<_> = amd.map(|node| (node.device, node.properties)).collect();
-    if machine.is_none() {
-        let driver = Driver::open().ok().filter(|driver| driver.start().is_ok());
-        let nvidia = driver.iter().flat_map(Driver::devices);
-        gpus.extend(nvidia.map(|device| (device, Hardware::default())));
-    }
+    let nvidia = gpus::nvidia(machine).into_iter();
+    gpus.extend(nvidia.map(|device| (device, Hardware::default())));
     if gpus.is_empty() {
         return Err(anyhow!("no GPU was found"))
             .context("there are no counters")

@@ -41,6 +41,11 @@ pub fn with_status(error: anyhow::Error, remedy: impl Into<String>, status: u8) 
     error.context(Help { text, status })
 }
 
+/// A mistake in the arguments. The status is that of clap, and of AMD's scripts.
+pub fn mistake(cause: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
+    with_status(anyhow::anyhow!(cause.into()), remedy, 2)
+}
+
 /// Says what is being done.
 pub fn say(message: impl Display) {
     print(&format!("wavescope: {message}"));
@@ -52,7 +57,7 @@ pub fn warn(message: impl Display) {
 }
 
 /// Prints an error, unless it only says that our reader has gone, and gives the exit status.
-pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
+pub fn report(error: &anyhow::Error) -> ExitCode {
     if error.chain().any(is_closed_pipe) {
         return ExitCode::SUCCESS;
     }
@@ -65,7 +70,7 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
 }
 
 /// An error's chain of causes as one line, and its remedy.
-pub(crate) fn explain(error: &anyhow::Error) -> (String, Option<&str>) {
+pub fn explain(error: &anyhow::Error) -> (String, Option<&str>) {
     let remedy = error.downcast_ref::<Help>().map(|help| help.text.as_str());
     let mut causes: Vec<String> = error.chain().map(without_errno).collect();
     causes.retain(|cause| Some(cause.as_str()) != remedy);
@@ -75,7 +80,7 @@ pub(crate) fn explain(error: &anyhow::Error) -> (String, Option<&str>) {
 }
 
 /// An error's text. The number in "Permission denied (os error 13)" helps nobody.
-pub(crate) fn without_errno(error: impl Display) -> String {
+pub fn without_errno(error: impl Display) -> String {
     let text = error.to_string();
     let split = text.split_once(" (os error ");
     match split.and_then(|(before, rest)| Some((before, rest.split_once(')')?.1))) {

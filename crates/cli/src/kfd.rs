@@ -31,6 +31,7 @@ impl Node {
 }
 
 /// Whether this user may open a device file as the runtime does.
+#[expect(unsafe_code, reason = "rustix would bypass the C library")]
 pub fn check_access(file: &Path) -> io::Result<()> {
     let file = CString::new(file.as_os_str().as_encoded_bytes())?;
     // SAFETY: the path is a valid C string. The call goes through the C library, as the runtime's
@@ -39,6 +40,11 @@ pub fn check_access(file: &Path) -> io::Result<()> {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }
+}
+
+/// The description of the virtual `machine`, or else of the real one.
+pub fn topology(machine: Option<&Machine>) -> PathBuf {
+    machine.map_or(Path::new("/").join(TOPOLOGY), |it| it.topology_dir().into())
 }
 
 /// The GPUs in `topology`, in the runtime's order. Names are looked up under `root`. A node that
@@ -51,7 +57,6 @@ pub fn nodes(topology: &Path, root: &Path) -> Vec<Node> {
 /// Every CPU and GPU of the virtual `machine`, or else of the real one, as a trace keeps them.
 pub fn describe(machine: Option<&Machine>) -> impl Iterator<Item = wavescope_trace::Node> {
     let root = Path::new("/");
-    let topology = machine.map_or(root.join(TOPOLOGY), |machine| machine.topology_dir().into());
     let processors = fs::read_to_string(root.join("proc/cpuinfo")).unwrap_or_default();
     let of_processor = |name: &str| {
         let mut pairs = processors.lines().filter_map(|line| line.split_once(':'));
@@ -84,7 +89,7 @@ pub fn describe(machine: Option<&Machine>) -> impl Iterator<Item = wavescope_tra
             links: parts("io_links"),
         })
     };
-    let dirs = numbered_dirs(&topology.join("nodes"));
+    let dirs = numbered_dirs(&topology(machine).join("nodes"));
     Vec::from_iter(dirs.iter().filter_map(describe)).into_iter()
 }
 

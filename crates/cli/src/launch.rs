@@ -2,7 +2,12 @@
 //! it gets the same signals, once each, and we end as it ended.
 
 mod diagnosis;
+#[expect(
+    unsafe_code,
+    reason = "it runs before `main`, and between `fork` and `exec`"
+)]
 mod inherited;
+#[expect(unsafe_code, reason = "only the C library handles signals")]
 mod signals;
 mod witness;
 
@@ -17,13 +22,13 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, WaitId, WaitIdOptions, getpgid, getpgrp, waitid};
+use rustix::process::{Pid, WaitId, WaitIdOptions, getpgid, getpgrp, kill_process, waitid};
 
-pub(crate) use diagnosis::find_program;
+pub use diagnosis::find_program;
 use signals::{Inbox, SignalSet};
 pub use signals::{stop_requests, survive_file_limit};
 use witness::Witness;
-pub(crate) use witness::serve_if_witness;
+pub use witness::serve_if_witness;
 
 const UNREAPED: WaitIdOptions = WaitIdOptions::EXITED.union(WaitIdOptions::NOWAIT);
 
@@ -32,6 +37,7 @@ const UNREAPED: WaitIdOptions = WaitIdOptions::EXITED.union(WaitIdOptions::NOWAI
 pub struct ProgramArgs {
     /// The program to run, and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
 }
 
@@ -98,9 +104,7 @@ impl Launch {
     pub fn spawn(mut self) -> Result<Child> {
         let witness = Witness::start();
         let inbox = Inbox::open().context("cannot prepare for signals")?;
-        // SAFETY: the function makes only calls that are safe between `fork` and `exec`.
-        unsafe { self.command.pre_exec(inherited::restore) };
-        let process = self.command.spawn();
+        let process = inherited::pass_on(&mut self.command).spawn();
         let process = process.map_err(|e| diagnosis::explain(self.command.get_program(), e))?;
         let child = Child {
             pid: Pid::from_child(&process),
@@ -133,8 +137,7 @@ pub fn restart(changes: &[(&str, Option<OsString>)]) -> io::Error {
             None => command.env_remove(name),
         };
     }
-    // SAFETY: the function makes only calls that are safe just before `exec`.
-    unsafe { command.pre_exec(inherited::restore) }.exec()
+    inherited::pass_on(&mut command).exec()
 }
 
 /// A program that has started. Clones refer to the same process.
@@ -149,11 +152,6 @@ impl Child {
     /// The process id.
     pub fn id(&self) -> u32 {
         self.pid.as_raw_pid().cast_unsigned()
-    }
-
-    /// How the program ended, if it has.
-    pub fn try_wait(&self) -> io::Result<Option<Exit>> {
-        Ok(self.lock().try_wait()?.map(Exit))
     }
 
     /// Waits for the program to end.
@@ -188,8 +186,8 @@ impl Child {
             let is_in_our_group = getpgid(Some(self.pid)) == Ok(getpgrp());
             let delivered = broadcast.filter(|_| is_in_our_group);
             for signal in received.without(delivered.unwrap_or(SignalSet::EMPTY)) {
-                // SAFETY: `kill` takes no pointers.
-                unsafe { libc::kill(self.pid.as_raw_pid(), signal) };
+                // The program can only have ended meanwhile.
+                let _ = kill_process(self.pid, signal);
             }
         }
     }

@@ -148,7 +148,7 @@ fn unpack_into(cache: &Path, payload: &Payload) -> Result<PathBuf> {
 }
 
 /// Checks that the dynamic linker can load libraries from `dir`.
-pub(crate) fn check_loadable(dir: &Path) -> Result<()> {
+fn check_loadable(dir: &Path) -> Result<()> {
     check_spelling(dir)?;
     if statvfs(dir)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         bail!("its file system is mounted noexec");

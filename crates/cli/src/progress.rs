@@ -144,6 +144,20 @@ struct Watched {
     meter: Arc<Mutex<Meter>>,
 }
 
+impl Watched {
+    /// Makes one pass over the file. `read` is given a function to tell of each block it reaches.
+    fn measure(
+        &mut self,
+        read: impl FnOnce(&mut dyn Source, &dyn Fn(&Block)) -> Result<ReadReport, Error>,
+    ) -> Result<ReadReport, Error> {
+        lock(&self.meter).begin(self.number);
+        let reach = |block: &Block| lock(&self.meter).reached[self.number] = Some(block.offset);
+        let report = read(&mut *self.source, &reach);
+        lock(&self.meter).end(self.number, report.is_err());
+        report
+    }
+}
+
 impl Source for Watched {
     fn path(&self) -> &Path {
         self.source.path()
@@ -158,14 +172,13 @@ impl Source for Watched {
         wanted: &mut dyn FnMut(&Block) -> Wanted,
         visit: &mut dyn FnMut(ProcessKey, &Event),
     ) -> Result<ReadReport, Error> {
-        lock(&self.meter).begin(self.number);
-        let mut wanted = |block: &Block| {
-            lock(&self.meter).reached[self.number] = Some(block.offset);
-            wanted(block)
-        };
-        let report = self.source.read_wanted(&mut wanted, visit);
-        lock(&self.meter).end(self.number, report.is_err());
-        report
+        self.measure(|source, reach| {
+            let mut wanted = |block: &Block| {
+                reach(block);
+                wanted(block)
+            };
+            source.read_wanted(&mut wanted, visit)
+        })
     }
 
     fn read_packed(
@@ -173,14 +186,13 @@ impl Source for Watched {
         take: &mut dyn FnMut(Packed),
         visit: &mut dyn FnMut(ProcessKey, &Event),
     ) -> Result<ReadReport, Error> {
-        lock(&self.meter).begin(self.number);
-        let mut take = |frame: Packed| {
-            lock(&self.meter).reached[self.number] = Some(frame.block().offset);
-            take(frame);
-        };
-        let report = self.source.read_packed(&mut take, visit);
-        lock(&self.meter).end(self.number, report.is_err());
-        report
+        self.measure(|source, reach| {
+            let mut take = |frame: Packed| {
+                reach(&frame.block());
+                take(frame);
+            };
+            source.read_packed(&mut take, visit)
+        })
     }
 }
 

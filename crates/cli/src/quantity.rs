@@ -25,6 +25,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .map_err(|_| "write a number and a unit, such as 500us, 10ms, 1.5s, 2min or 1h".into())
 }
 
+/// As traces count time. What is longer than they can hold becomes their longest.
+pub fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
 /// An amount of memory with its unit, such as `100MB` or `1.5 GiB`.
 pub fn size(text: &str) -> Option<usize> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);

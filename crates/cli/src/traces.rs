@@ -1,12 +1,11 @@
-//! What the commands that read traces share.
+//! The arguments that name traces and a part of them, and opening those.
 
-use std::io::{self, BufWriter, StdoutLock, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use wavescope_analysis::cut::Cut;
-use wavescope_analysis::{Caveat, Error, Source};
+use wavescope_analysis::{Error, Source};
 
 use crate::error::with_status;
 use crate::{progress, quantity};
@@ -15,6 +14,9 @@ use crate::{progress, quantity};
 #[derive(clap::Args)]
 pub struct Traces {
     /// Trace files, or folders of them. Several are read as one run
+    ///
+    /// Besides Wavescope's own, they may be those of rocprofv3, rocprofv2, rocprof, rpd or PyTorch's
+    /// profiler. The format is told from the content.
     #[arg(value_name = "TRACE", required = true)]
     paths: Vec<PathBuf>,
 
@@ -44,7 +46,7 @@ pub struct Cutting {
     #[arg(long, value_name = "NAME", help_heading = CUTTING)]
     range: Vec<String>,
 
-    /// Keep these processes
+    /// Keep these processes, by their ids
     #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = CUTTING)]
     #[arg(value_parser = quantity::numbers)]
     pid: Vec<RangeInclusive<u32>>,
@@ -64,10 +66,9 @@ const CUTTING: &str = "To read only a part";
 impl Cutting {
     /// The chosen part of the run at `paths`. Reading it shows progress on a terminal.
     pub fn open(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Box<dyn Source>>, Error> {
-        let nanoseconds = |time: Duration| time.as_nanos().try_into().unwrap_or(u64::MAX);
         let cut = Cut {
-            from_ns: self.from.map(nanoseconds),
-            to_ns: self.to.map(nanoseconds),
+            from_ns: self.from.map(quantity::nanoseconds),
+            to_ns: self.to.map(quantity::nanoseconds),
             ranges: self.range.clone(),
             pids: self.pid.iter().cloned().flatten().collect(),
             ranks: self.rank.iter().cloned().flatten().collect(),
@@ -81,45 +82,4 @@ impl Cutting {
 pub fn with_remedy(error: Error) -> anyhow::Error {
     let remedy = error.remedy().to_owned();
     with_status(error.into(), remedy, 1)
-}
-
-/// Lets `report` write to standard output.
-pub fn print<T>(
-    report: impl FnOnce(&mut BufWriter<StdoutLock<'_>>) -> Result<T, Error>,
-) -> anyhow::Result<T> {
-    let mut output = BufWriter::new(io::stdout().lock());
-    let result = report(&mut output).map_err(with_remedy)?;
-    output
-        .flush()
-        .map_err(|error| with_remedy(Error::Output(error)))?;
-    Ok(result)
-}
-
-/// Says on standard error what is missing from a report, or doubtful in it.
-pub fn declare(caveats: &[Caveat]) {
-    let lines = caveats
-        .iter()
-        .map(|caveat| format!("wavescope: {caveat}\n"));
-    // A failure has nowhere to go.
-    let _ = io::stderr().write_all(lines.collect::<String>().as_bytes());
-}
-
-/// Prints a report as `text`, or without that as JSON. Both hold the caveats.
-pub fn answer(
-    text: Option<String>,
-    report: &impl serde::Serialize,
-    caveats: &[Caveat],
-) -> anyhow::Result<()> {
-    print(|output| {
-        let written = match text {
-            Some(text) => output.write_all(text.as_bytes()),
-            None => wavescope_analysis::json::write_document(output, report),
-        };
-        written.map_err(Error::Output)
-    })?;
-    // Whoever sends the report to a file or a program may never look at them.
-    if !io::IsTerminal::is_terminal(&io::stdout()) {
-        declare(caveats);
-    }
-    Ok(())
 }

@@ -37,7 +37,7 @@ impl VirtualGpuArgs {
 /// `--vgpu-set`.
 #[derive(clap::Args, Debug)]
 pub struct SettingArgs {
-    /// Change a setting of the virtual GPU (may be repeated; --help lists them)
+    /// Change a setting of the virtual GPU; may be repeated. --help lists the settings
     #[arg(long, value_name = "KEY=VALUE", long_help = settings_help())]
     vgpu_set: Vec<String>,
 }
@@ -55,7 +55,7 @@ impl SettingArgs {
 }
 
 fn settings_help() -> String {
-    let mut help = String::from("Change a setting of the virtual GPU (may be repeated)\n");
+    let mut help = String::from("Change a setting of the virtual GPU; may be repeated\n");
     for setting in SETTINGS {
         let spelling = format!("{}={}", setting.key, setting.value);
         write!(help, "\n{spelling:<19} {}", setting.help).expect("a string takes any text");
@@ -64,7 +64,7 @@ fn settings_help() -> String {
 }
 
 /// Makes the program see `machine`'s GPUs in place of the real ones.
-pub fn attach(launch: &mut Launch, machine: &Machine, libraries: &Libraries) {
+pub fn inject(launch: &mut Launch, machine: &Machine, libraries: &Libraries) {
     launch.preload(&libraries.vgpu());
     for (name, value) in machine.environment() {
         launch.env(name, value);

@@ -9,19 +9,24 @@ use anyhow::Result;
 use wavescope_counters::{Definition, Source, fits};
 
 use super::flags::Takes::{Nothing, One, Truth};
-use super::flags::{Flag, Settings, flag, mistake, refused};
-use super::job;
+use super::flags::{Flag, Settings, flag, refused};
+use super::{Program, job};
 use crate::counting::{self, Model};
-use crate::error::Remedy;
+use crate::error::{Remedy, mistake, printable};
 use crate::virtual_gpu::VirtualGpuArgs;
 
-const USAGE: &str =
-    "rocprofv3-avail [FLAGS] list [--pmc|--agent] | info [--pmc COUNTER...] | pmc-check COUNTER...";
+pub const PROGRAM: Program = Program {
+    name: "rocprofv3-avail",
+    about: "List counters and GPUs, with the flags of AMD's rocprofv3-avail",
+    usage: "[FLAGS] list [--pmc|--agent] | info [--pmc COUNTER...] | pmc-check COUNTER...",
+    flags: FLAGS,
+    act: run,
+};
 
 const FLAGS: &[Flag] = &[
     flag("-d --device", One, "Only the GPU with this number"),
-    flag("--pmc", Nothing, "Counters"),
-    flag("--agent", Truth, "GPUs"),
+    flag("--pmc", Nothing, "Show the counters"),
+    flag("--agent", Truth, "Show the GPUs' properties"),
     refused(
         "--pc-sampling",
         Truth,
@@ -46,23 +51,22 @@ fn offered(gpu: &Model) -> Vec<&Definition> {
     all
 }
 
-pub fn run(words: &[OsString]) -> Result<ExitCode> {
+fn run(before: Settings, rest: &[OsString]) -> Result<ExitCode> {
     // Flags may stand before and after the command.
-    let (before, rest) = Settings::parse(FLAGS, words)?;
-    let (after, names) = Settings::parse(FLAGS, rest.get(1..).unwrap_or_default())?;
-    let settings = before.with(&after)?;
-    if let Some(status) = settings.answer(USAGE)? {
-        return Ok(status);
-    }
+    let (after, names) = PROGRAM.parse(rest.get(1..).unwrap_or_default())?;
     let command = rest.first().and_then(|word| word.to_str());
+    PROGRAM.answer_or(before.with(&after)?, |all| show(&all, command, &names))
+}
+
+fn show(settings: &Settings, command: Option<&str>, names: &[OsString]) -> Result<ExitCode> {
     let Some(command @ ("list" | "info" | "pmc-check")) = command else {
         return Err(mistake(
             "there is no such command",
-            format!("usage: {USAGE}"),
+            format!("usage: {} {}", PROGRAM.name, PROGRAM.usage),
         ));
     };
     let names: Vec<_> = names.iter().map(|name| name.to_string_lossy()).collect();
-    let mut gpus: Vec<_> = gpus(&settings, &[])?.into_iter().enumerate().collect();
+    let mut gpus: Vec<_> = gpus(settings, &[])?.into_iter().enumerate().collect();
     gpus.retain(|(index, _)| {
         settings
             .one("--device")
@@ -126,7 +130,7 @@ fn describe(out: &mut impl Write, counter: &Definition) -> io::Result<()> {
         ("Description", &counter.description),
         source,
     ] {
-        writeln!(out, "{title:20}:\t{}", crate::error::printable(text))?;
+        writeln!(out, "{title:20}:\t{}", printable(text))?;
     }
     writeln!(out)
 }
@@ -169,7 +173,7 @@ pub fn list_legacy(
                 _ => continue,
             };
             let entry = format!("  gpu-agent{index} : {name} : {description}\n      {detail}\n");
-            writeln!(out, "{}", crate::error::printable(&entry))?;
+            writeln!(out, "{}", printable(&entry))?;
         }
     }
     out.flush()?;

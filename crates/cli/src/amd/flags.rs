@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use wavescope_analysis::terminal::wrap;
+use anyhow::Result;
 
-use crate::error::with_status;
+use crate::error::mistake;
 
 /// What follows a flag.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +45,7 @@ pub const fn refused(spellings: &'static str, takes: Takes, text: &'static str) 
 }
 
 /// Every command has these besides its own.
-const COMMON: [Flag; 3] = [
+pub const COMMON: [Flag; 3] = [
     flag("-h --help", Takes::Nothing, "Print this help"),
     flag(
         "--virtual-gpu",
@@ -61,11 +58,6 @@ const COMMON: [Flag; 3] = [
         "Change a setting of the virtual GPU",
     ),
 ];
-
-/// A mistake in the arguments, with the status that AMD's scripts give.
-pub fn mistake(cause: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
-    with_status(anyhow!(cause.into()), remedy, 2)
-}
 
 fn truth(word: &str) -> Option<bool> {
     match &*word.to_ascii_lowercase() {
@@ -167,6 +159,11 @@ impl Settings {
         Ok(self)
     }
 
+    /// Whether a flag was given. The table need not have it.
+    pub fn has(&self, name: &str) -> bool {
+        self.given.contains_key(name)
+    }
+
     /// The values of each use of a flag.
     pub fn uses(&self, name: &str) -> &[Vec<String>] {
         debug_assert!(
@@ -225,29 +222,5 @@ impl Settings {
             .map(|set| format!("--vgpu-set={set}"));
         let count = count.map(|count| format!("--virtual-gpu={count}"));
         count.into_iter().chain(changes).collect()
-    }
-
-    /// Prints the help or the version, if either was asked for.
-    pub fn answer(&self, usage: &str) -> Result<Option<ExitCode>> {
-        let mut out = io::stdout().lock();
-        if self.given.contains_key("--version") {
-            let program = usage.split(' ').next().unwrap_or_default();
-            writeln!(out, "{program} of Wavescope {}", env!("CARGO_PKG_VERSION"))?;
-        } else if self.is_on("--help") {
-            writeln!(out, "Usage: {usage}\n")?;
-            for flag in self.flags().filter(|flag| !flag.is_refused) {
-                let value = ["", " [yes|no]", " VALUE", " VALUE..."][flag.takes as usize];
-                let spellings = flag.spellings.replace(' ', ", ");
-                writeln!(out, "  {spellings}{value}\n{}", wrap("        ", flag.text))?;
-            }
-            let refused = self.flags().filter(|flag| flag.is_refused);
-            let refused: Vec<_> = refused.map(|flag| flag.spellings).collect();
-            if !refused.is_empty() {
-                writeln!(out, "\n{}", wrap("Not supported: ", &refused.join(" ")))?;
-            }
-        } else {
-            return Ok(None);
-        }
-        Ok(Some(ExitCode::SUCCESS))
     }
 }

@@ -12,10 +12,9 @@ use anyhow::{Context, Result};
 use clap::{Args, FromArgMatches};
 use wavescope_formats::amd::{self, Domain, Format, Options, SummaryOptions};
 
-use super::flags::mistake;
 use crate::commands::record;
-use crate::error::{self, Remedy};
-use crate::{launch, traces};
+use crate::error::{self, Remedy, mistake};
+use crate::{answer, launch, traces};
 
 /// The next job, the status so far, and when the first job started, with spaces between them.
 pub const VARIABLE: &str = "WAVESCOPE_NEXT_JOB";
@@ -191,7 +190,7 @@ impl Job {
         // Work that nobody asked for is not missed.
         let wants_work = ["kernel", "copy"].iter().any(|t| self.topics().contains(t));
         caveats.retain(|caveat| wants_work || caveat.topic != "no-gpu-work");
-        traces::declare(&caveats);
+        answer::declare(&caveats);
         Ok(())
     }
 }

@@ -6,27 +6,14 @@ mod flags;
 mod input;
 mod job;
 mod legacy;
+mod legacy_flags;
 mod placeholders;
+mod program;
 mod v3;
 mod v3_flags;
 
-use std::ffi::{OsStr, OsString};
-use std::process::ExitCode;
-
-use anyhow::Result;
-
 pub use job::VARIABLE;
+pub use program::Program;
 
-/// The names by which the executable also answers.
-pub const PROGRAMS: [&str; 4] = ["rocprofv3", "rocprofv3-avail", "rocprofv2", "rocprof"];
-
-/// Runs one of [`PROGRAMS`]; `None` if `program` is none of them.
-pub fn run(program: &OsStr, words: &[OsString]) -> Option<Result<ExitCode>> {
-    Some(match program.to_str()? {
-        "rocprofv3" => v3::run(words),
-        "rocprofv3-avail" => avail::run(words),
-        "rocprofv2" => legacy::run_v2(words),
-        "rocprof" => legacy::run_v1(words),
-        _ => return None,
-    })
-}
+/// The commands by whose names the executable also answers.
+pub const PROGRAMS: [&Program; 4] = [&v3::PROGRAM, &avail::PROGRAM, &legacy::V2, &legacy::V1];

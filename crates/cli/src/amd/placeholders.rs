@@ -107,6 +107,7 @@ fn value(word: &str, program: &[OsString], started: u64) -> Option<String> {
     })
 }
 
+#[expect(unsafe_code, reason = "only the C library knows the time zone")]
 fn date(format: &str, seconds: u64) -> String {
     let (format, mut text) = (CString::new(format).unwrap_or_default(), [0u8; 256]);
     // SAFETY: all zeros is a valid `tm`, and `strftime` is told the buffer's length.

@@ -9,12 +9,20 @@ use wavescope_formats::amd::{
     AgentIndex, Domain, Format, KernelNames, Options, SummaryOptions, Unit,
 };
 
-use super::flags::{Settings, mistake};
+use super::flags::Settings;
 use super::input::{self, Input};
 use super::job::{self, Job, Progress};
 use super::v3_flags::FLAGS;
-use super::{avail, placeholders};
-use crate::error;
+use super::{Program, avail, placeholders};
+use crate::error::{self, mistake};
+
+pub const PROGRAM: Program = Program {
+    name: "rocprofv3",
+    about: "Record with the flags of AMD's rocprofv3, and write its files",
+    usage: "[FLAGS] -- PROGRAM [ARGS]",
+    flags: FLAGS,
+    act: run,
+};
 
 /// Each domain, with its own flag and then the wider ones that include it.
 #[rustfmt::skip]
@@ -48,17 +56,13 @@ struct Run {
     subdirectory: String,
 }
 
-pub fn run(words: &[OsString]) -> Result<ExitCode> {
-    let (settings, program) = Settings::parse(FLAGS, words)?;
-    if let Some(status) = settings.answer("rocprofv3 [FLAGS] -- PROGRAM [ARGS]")? {
-        return Ok(status);
-    }
+fn run(settings: Settings, program: &[OsString]) -> Result<ExitCode> {
     if settings.is_on("--list-avail") {
         return avail::list_all(&settings, &settings.all("--extra-counters"));
     }
     let progress = Progress::resume();
     let to_job = |run: &Run| {
-        let job = job(run, &program, &progress);
+        let job = job(run, program, &progress);
         match &run.origin {
             Some(origin) => job.context(origin.clone()),
             None => job,
@@ -68,7 +72,7 @@ pub fn run(words: &[OsString]) -> Result<ExitCode> {
         .iter()
         .map(to_job)
         .collect::<Result<Vec<_>>>()?;
-    job::run(&jobs, &program, &progress)
+    job::run(&jobs, program, &progress)
 }
 
 fn runs(settings: Settings) -> Result<Vec<Run>> {

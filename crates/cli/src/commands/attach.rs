@@ -4,7 +4,6 @@ mod sleepers;
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,12 +11,12 @@ use anyhow::{Context, Result, anyhow};
 use wavescope_channel::doorbell::{self, Order};
 use wavescope_channel::socket;
 use wavescope_collector::Collector;
-use wavescope_probe::Topics;
 use wavescope_trace::{Notice, Run, Severity};
 
-use super::record::{self, closing, keep, output::Output};
+use super::record;
 use crate::error::{self, Remedy};
-use crate::{family, launch, quantity};
+use crate::recording::{self, RecordingArgs, closing};
+use crate::{launch, processes, quantity};
 use sleepers::Sleepers;
 
 /// How often new processes are looked for.
@@ -33,7 +32,7 @@ const GRACE: Duration = Duration::from_millis(750);
 /// and can be attached to again.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The process
+    /// The id of the process, which `wavescope record --dormant` prints
     #[arg(required_unless_present = "environment")]
     pid: Option<u32>,
 
@@ -41,47 +40,31 @@ pub struct Args {
     #[arg(long, exclusive = true)]
     environment: bool,
 
-    /// Where to write the trace [default: run.wscope, or run.2.wscope and so on if that exists]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Overwrite the file if it exists
-    #[arg(long)]
-    force: bool,
-
-    /// What to record, as for `wavescope record`
-    #[arg(long, value_name = "LIST", default_values_t = [Topics::DEFAULT])]
-    trace: Vec<Topics>,
-
     /// Detach after this long, such as 5s
     #[arg(long, value_name = "TIME", value_parser = quantity::duration)]
     duration: Option<Duration>,
 
     #[command(flatten)]
-    keep: keep::Args,
-
-    /// Print no summary at the end; warnings are still printed
-    #[arg(short, long)]
-    quiet: bool,
+    recording: RecordingArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let Some(pid) = args.pid else {
         return print_environment();
     };
-    family::check_is_ours(pid)?;
+    processes::check_is_ours(pid)?;
     let mut sleepers = Sleepers::below(pid)?;
     if sleepers.count() == 0 {
         check_is_dormant(pid)?;
     }
     launch::catch_stop_requests().context("cannot prepare for signals")?;
-    let topics = (args.trace.iter()).fold(Topics::NONE, |all, &more| all | more);
+    let (topics, quiet) = (args.recording.topics(), args.recording.output.quiet);
     let run = Run {
         rank: None,
-        ..record::describe_run(&family::words(pid, "cmdline"), topics)
+        ..recording::describe_run(&processes::words(pid, "cmdline"), topics)
     };
-    let settings = record::settings(&args.keep)?;
-    let (mut output, file) = Output::choose(args.output.as_deref(), "run", args.force)?;
+    let settings = args.recording.settings()?;
+    let (mut output, file) = args.recording.output.create("run")?;
     let collector = output.start_collector(file, run, settings)?;
     output.commit();
     let follower = (settings.keep.is_none()).then(|| closing::Follower::start(output.path()));
@@ -92,7 +75,7 @@ pub fn run(args: Args) -> Result<()> {
         topics: topics.to_string(),
     };
     sleepers.tell_all(&order);
-    if !args.quiet {
+    if !quiet {
         error::say(format_args!("attached to process {pid}; Ctrl-C detaches"));
     }
     let started = Instant::now();
@@ -108,18 +91,18 @@ pub fn run(args: Args) -> Result<()> {
     }
     declare_missed(&collector, sleepers.missed(), pid);
     output.warn_unless_written(collector.detach());
-    closing::report(output.path(), follower.flatten(), args.quiet);
+    closing::report(output.path(), follower.flatten(), quiet);
     Ok(())
 }
 
 /// A program that has not touched a GPU yet has no doorbell, and its environment has to tell.
 fn check_is_dormant(pid: u32) -> Result<()> {
-    if family::any_has_variable(pid, socket::VARIABLE) {
+    if processes::any_has_variable(pid, socket::VARIABLE) {
         return Err(anyhow!("process {pid} is being recorded already")).remedy(
             "read its trace, which can be done while it is written, or use `wavescope snapshot`",
         );
     }
-    if !family::any_has_variable(pid, doorbell::VARIABLE) {
+    if !processes::any_has_variable(pid, doorbell::VARIABLE) {
         return Err(anyhow!(
             "process {pid} was not started dormant, and nothing can be added to it"
         ))

@@ -8,11 +8,13 @@ use wavescope_analysis::terminal::{escape, wrap};
 use wavescope_counters::{Catalogue, Definition, Error, Hardware, SETS, Source};
 use wavescope_cuda::{Chip, Scope};
 
-use crate::counting::{self, FileArgs, Model};
+use crate::counting::{self, CounterFileArgs, Model};
 use crate::error::{self, Remedy};
 use crate::virtual_gpu::VirtualGpuArgs;
 
-/// List the counters that this machine's GPUs offer, with their units and formulas
+/// List the counters that this machine's GPUs offer, with units and formulas
+///
+/// `wavescope record --counters` reads them for each kernel, and --device-counters over time.
 #[derive(clap::Args)]
 pub struct Args {
     /// List only those whose name or description has this in it, in any letter case; * is any
@@ -24,7 +26,7 @@ pub struct Args {
     arch: Option<String>,
 
     #[command(flatten)]
-    files: FileArgs,
+    files: CounterFileArgs,
 
     /// Print a JSON array, with an object for each counter
     #[arg(long)]

@@ -6,11 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 use wavescope_analysis::terminal::{self, Align};
-use wavescope_cuda::driver::Driver;
 use wavescope_trace::{Device, Text};
 
 use crate::virtual_gpu::VirtualGpuArgs;
-use crate::{error, kfd};
+use crate::{error, gpus, kfd};
 
 /// List this machine's GPUs
 ///
@@ -29,10 +28,6 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let root = Path::new("/");
     let machine = args.virtual_gpu.machine()?;
-    let topology = match &machine {
-        Some(machine) => machine.topology_dir().into(),
-        None => root.join(kfd::TOPOLOGY),
-    };
     let mut indices = 0..;
     let number = |node: kfd::Node| {
         let files = [root.join("dev/kfd"), node.render_file(root)];
@@ -43,11 +38,8 @@ pub fn run(args: Args) -> Result<()> {
             ..node.device
         }
     };
-    let mut devices: Vec<_> = (kfd::nodes(&topology, root).into_iter().map(number)).collect();
-    if machine.is_none() {
-        let driver = Driver::open().ok().filter(|driver| driver.start().is_ok());
-        devices.extend(driver.iter().flat_map(Driver::devices));
-    }
+    let amd = gpus::amd(machine.as_ref()).into_iter().map(number);
+    let devices: Vec<_> = amd.chain(gpus::nvidia(machine.as_ref())).collect();
 
     let mut out = io::stdout().lock();
     if args.json {

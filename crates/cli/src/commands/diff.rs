@@ -9,6 +9,7 @@ use wavescope_analysis::Error;
 use wavescope_analysis::diff::{DEFAULT_DRIFT, Diff, Outcome, Run};
 use wavescope_analysis::terminal::escape_path;
 
+use crate::answer::AnswerArgs;
 use crate::traces::{self, Cutting};
 use crate::{error, quantity};
 
@@ -19,8 +20,7 @@ use crate::{error, quantity};
     1  a trace could not be read\n  \
     2  the command line is wrong\n  \
     3  with --fail-above: the later run is slower\n  \
-    4  with --fail-above: a trace is empty or incomplete, so there is no telling\n\n\
-    Example:\n  wavescope diff before.wscope after.wscope --range step --fail-above 5")]
+    4  with --fail-above: a trace is empty or incomplete, so there is no telling")]
 pub struct Args {
     /// The earlier run: a trace file, or a folder of them
     before: PathBuf,
@@ -33,17 +33,12 @@ pub struct Args {
     #[arg(allow_negative_numbers = true)]
     fail_above: Option<f64>,
 
-    /// How much two runs of one program differ on your machine for no reason [default: 3]
+    /// How much two runs of one program differ on your machine by chance [default: 3]
     #[arg(long, value_name = "PERCENT", value_parser = quantity::percentage)]
     drift: Option<f64>,
 
-    /// Write every row as JSON
-    #[arg(long)]
-    json: bool,
-
-    /// How many rows to show of each list
-    #[arg(long, value_name = "N", default_value_t = 10, conflicts_with = "json")]
-    top: usize,
+    #[command(flatten)]
+    answer: AnswerArgs,
 
     #[command(flatten)]
     cutting: Cutting,
@@ -54,8 +49,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (before, after) = (read(&args.cutting, before)?, read(&args.cutting, after)?);
     let drift = args.drift.unwrap_or(DEFAULT_DRIFT);
     let diff = Diff::new([&before, &after], drift, args.fail_above);
-    let text = (!args.json).then(|| diff.text(args.top));
-    let printed = traces::answer(text, &diff, &diff.caveats);
+    let printed = args.answer.print(&diff, Diff::text, &diff.caveats);
     if !io::stdout().is_terminal() {
         diff.gate.iter().for_each(|gate| error::say(&gate.message));
     }

@@ -1,21 +1,18 @@
 //! `wavescope export`
 
-pub(super) mod destination;
-mod folder;
-
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use wavescope_analysis::sql::Part;
 use wavescope_analysis::terminal::escape_path;
 use wavescope_analysis::{Error, Source};
 use wavescope_formats::{amd, perfetto};
 
-use crate::error::with_status;
+use crate::answer;
+use crate::destination::{self, Destination, Folder, IF_IT_EXISTS};
+use crate::error::{mistake, with_status};
 use crate::traces::{self, Traces};
-use destination::Destination;
-use folder::Folder;
 
 /// Write a trace in another tool's format
 #[derive(clap::Args)]
@@ -27,7 +24,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t = Format::Perfetto)]
     format: Format,
 
-    /// Where to write
+    /// Where to write: a file, or for some formats a folder or the start of several names
     ///
     /// For csv, rocprof and rocprofv2, which have several files, their names begin with this. For
     /// parquet it is a folder. In all formats but perfetto and parquet, each process gets files of
@@ -35,7 +32,7 @@ pub struct Args {
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
 
-    /// Overwrite the file if it exists
+    /// Overwrite what exists
     #[arg(long)]
     force: bool,
 
@@ -88,8 +85,8 @@ impl Rows {
     fn refuse(&self, format: &str, remedy: &str) -> Result<()> {
         if self.names.is_some() || self.kernel_rename || self.no_stats || self.verbatim {
             let cause =
-                anyhow!("the {format} format takes no choice of names, statistics or quoting");
-            return Err(with_status(cause, remedy, 2));
+                format!("the {format} format takes no choice of names, statistics or quoting");
+            return Err(mistake(cause, remedy));
         }
         Ok(())
     }
@@ -129,12 +126,8 @@ enum Format {
 
 pub fn run(args: Args) -> Result<()> {
     if args.parts.part.is_some() && !matches!(args.format, Format::Parquet) {
-        let cause = anyhow!("only the parquet format is written in parts");
-        return Err(with_status(
-            cause,
-            "leave --part out, or add --format parquet",
-            2,
-        ));
+        let cause = "only the parquet format is written in parts";
+        return Err(mistake(cause, "leave --part out, or add --format parquet"));
     }
     let sources = args.traces.open()?;
     let format = match args.format {
@@ -184,17 +177,15 @@ fn write_rows(args: &Args, mut sources: Vec<Box<dyn Source>>, format: amd::Forma
     }
     let written =
         amd::write(&mut sources, format, &prefix, &options).map_err(|error| match error {
-            Error::Output(cause) if cause.kind() == ErrorKind::AlreadyExists => with_status(
-                cause.into(),
-                "choose another name with -o, or overwrite it with --force",
-                1,
-            ),
+            Error::Output(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+                with_status(cause.into(), IF_IT_EXISTS, 1)
+            }
             _ => failed(args, error),
         })?;
-    traces::declare(&written.caveats);
+    answer::declare(&written.caveats);
     // Names that the user did not give are worth telling.
     if written.files != [prefix] && format != amd::Format::Otf2 {
-        traces::print(|output| {
+        answer::print(|output| {
             let mut files = written.files.iter().map(|file| escape_path(file));
             files
                 .try_for_each(|file| writeln!(output, "{file}"))
@@ -216,7 +207,7 @@ fn write_timeline(args: &Args, mut sources: Vec<Box<dyn Source>>) -> Result<()> 
     drop(output);
     let caveats = flushed.map_err(|error| failed(args, error))?;
     destination.commit()?;
-    traces::declare(&caveats);
+    answer::declare(&caveats);
     Ok(())
 }
 
@@ -231,7 +222,7 @@ fn write_tables(args: &Args, mut sources: Vec<Box<dyn Source>>) -> Result<()> {
     let written = wavescope_parquet::write(&mut sources, part, &folder.draft());
     let caveats = written.map_err(|error| failed(args, error))?;
     folder.commit()?;
-    traces::declare(&caveats);
+    answer::declare(&caveats);
     Ok(())
 }
 

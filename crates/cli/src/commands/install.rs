@@ -8,16 +8,18 @@ use anyhow::{Context, Result};
 
 use crate::amd::PROGRAMS;
 use crate::error::{Remedy, printable};
+use crate::help;
 use crate::payload::{Payload, write_file, write_link};
 
-/// Lay out the program, libraries, headers and CMake and pkg-config files under a prefix
+/// Lay out the program, libraries, headers, manual and completions under a prefix
 ///
-/// This is for building programs and tools against Wavescope's libraries. Recording does not need
-/// it. The directory can be moved afterwards.
+/// Recording does not need this. It is for building programs and tools against Wavescope's
+/// libraries, with CMake or pkg-config, and for running it by the names of AMD's commands. The
+/// directory can be moved afterwards.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The directory that gets bin/, lib/ and include/
-    #[arg(long, value_name = "DIR")]
+    /// The directory that gets bin/, lib/, include/ and share/
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     prefix: PathBuf,
 
     /// Replace libraries and headers of the same names that Wavescope did not install
@@ -33,13 +35,7 @@ pub fn run(args: Args) -> Result<()> {
             .remedy("choose a directory of its own with --prefix, or replace it with --force")?;
     }
     let executable = fs::read("/proc/self/exe").context("cannot read this executable")?;
-    payload
-        .unpack(&prefix)
-        .and_then(|()| write_file(&prefix.join("bin/wavescope"), &executable, 0o755))
-        .and_then(|()| {
-            let link = |name| write_link(&prefix.join("bin").join(name), "wavescope");
-            PROGRAMS.into_iter().try_for_each(link)
-        })
+    lay_out(payload, &executable, &prefix)
         .with_context(|| format!("cannot install into {}", prefix.display()))
         .remedy("choose a directory that you can write to, such as --prefix ~/.local")?;
 
@@ -48,9 +44,22 @@ pub fn run(args: Args) -> Result<()> {
         io::stdout(),
         "Installed Wavescope into {prefix}\n  \
          program:     {prefix}/bin/wavescope\n  \
+         manual:      man -M {prefix}/share/man wavescope\n  \
          CMake:       add {prefix} to CMAKE_PREFIX_PATH\n  \
          pkg-config:  add {prefix}/lib/pkgconfig to PKG_CONFIG_PATH"
     )?;
+    Ok(())
+}
+
+fn lay_out(payload: &Payload, executable: &[u8], prefix: &Path) -> io::Result<()> {
+    payload.unpack(prefix)?;
+    write_file(&prefix.join("bin/wavescope"), executable, 0o755)?;
+    for program in PROGRAMS {
+        write_link(&prefix.join("bin").join(program.name), "wavescope")?;
+    }
+    for (path, contents) in help::files()? {
+        write_file(&prefix.join(path), &contents, 0o644)?;
+    }
     Ok(())
 }
 
@@ -59,7 +68,7 @@ fn check_unoccupied(payload: &Payload, prefix: &Path) -> Result<()> {
     if prefix.join("lib/libwavescope.so").exists() {
         return Ok(());
     }
-    let programs = PROGRAMS.map(|name| prefix.join("bin").join(name));
+    let programs = PROGRAMS.map(|program| prefix.join("bin").join(program.name));
     let files = payload.entries.iter().map(|(path, _)| prefix.join(path));
     let mut paths = files.chain(programs);
     match paths.find(|path| path.symlink_metadata().is_ok()) {

@@ -1,12 +1,9 @@
 //! `wavescope record`
 
-pub(super) mod closing;
 mod counters;
 mod environment;
 mod join;
-pub(super) mod keep;
 mod nvidia;
-pub(super) mod output;
 mod passes;
 mod timing;
 mod tools;
@@ -16,19 +13,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use wavescope_channel::clock;
-use wavescope_collector::Settings;
+use anyhow::Result;
 use wavescope_probe::Topics;
-use wavescope_trace::Run;
 use wavescope_vgpu::Machine;
 
-use crate::error::{self, Remedy};
+use crate::error;
 use crate::launch::{self, Exit, Launch, ProgramArgs};
 use crate::libraries::Libraries;
+use crate::recording::closing::{self, Follower};
+pub(super) use crate::recording::use_counter;
+use crate::recording::{self, RecordingArgs, output};
 use crate::virtual_gpu::{self, VirtualGpuArgs};
-use closing::Follower;
-use output::Output;
 use passes::Pass;
 pub use passes::VARIABLE as NEXT_PASS;
 
@@ -37,26 +32,18 @@ pub use passes::VARIABLE as NEXT_PASS;
 /// The program keeps its arguments, streams and signals, and this command exits as it did. Every
 /// process that it starts is recorded too, in the same file.
 #[derive(clap::Args)]
+#[command(override_usage = "wavescope record [OPTIONS] -- PROGRAM [ARGS]...")]
 pub struct Args {
-    /// Where to write the trace [default: run.wscope, or run.2.wscope and so on if that exists]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Overwrite the file if it exists
-    #[arg(long)]
-    force: bool,
-
-    /// What to record, from kernel, copy, memory, marker, api, hip, hsa, rccl, cuda, all
-    ///
-    /// `api` is the calls that launch, copy, allocate or wait. `hip`, `hsa`, `rccl` and `cuda` are
-    /// every call of that interface.
-    #[arg(long, value_name = "LIST", default_values_t = [Topics::DEFAULT])]
-    trace: Vec<Topics>,
+    #[command(flatten)]
+    program: ProgramArgs,
 
     #[command(flatten)]
-    keep: keep::Args,
+    recording: RecordingArgs,
 
-    /// Record nothing, and let `wavescope attach` do so at any time
+    #[command(flatten)]
+    timing: timing::Args,
+
+    /// Record nothing now, and let `wavescope attach` do so at any time
     #[arg(long, conflicts_with_all = [
         "output", "force", "trace", "last", "buffer", "delay", "duration", "windows", "ranges",
         "counters", "device_counters", "pc_sampling",
@@ -64,34 +51,24 @@ pub struct Args {
     dormant: bool,
 
     #[command(flatten)]
-    nvidia: nvidia::Args,
+    counters: counters::Args,
 
-    #[command(flatten)]
-    tools: tools::Args,
+    #[command(flatten, next_help_heading = "Inside the program")]
+    nvidia: nvidia::Args,
 
     /// Make a range of each Kokkos kernel, region and fence, with its name
     #[arg(long)]
     kokkos: bool,
 
+    #[command(flatten)]
+    tools: tools::Args,
+
     /// Preload this library into the program, and not into Wavescope; may be repeated
     #[arg(long, value_name = "LIBRARY")]
     preload: Vec<PathBuf>,
 
-    /// Print no summary at the end; warnings are still printed
-    #[arg(short, long)]
-    quiet: bool,
-
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Without a GPU")]
     virtual_gpu: VirtualGpuArgs,
-
-    #[command(flatten)]
-    program: ProgramArgs,
-
-    #[command(flatten)]
-    timing: timing::Args,
-
-    #[command(flatten)]
-    counters: counters::Args,
 }
 
 impl Args {
@@ -105,7 +82,7 @@ impl Args {
     /// Brings our library, and whatever else was asked for, into the program.
     fn inject(&self, launch: &mut Launch, libraries: &Libraries, machine: Option<&Machine>) {
         if let Some(machine) = machine {
-            virtual_gpu::attach(launch, machine, libraries);
+            virtual_gpu::inject(launch, machine, libraries);
         }
         environment::inject(launch, libraries);
         for library in self.preload.iter().rev() {
@@ -140,7 +117,7 @@ fn run_dormant(args: &Args) -> Result<Exit> {
     args.inject(&mut launch, &Libraries::locate()?, machine.as_ref());
     environment::make_dormant(&mut launch);
     let child = launch.spawn()?;
-    if !args.quiet {
+    if !args.recording.output.quiet {
         let pid = child.id();
         error::say(format_args!(
             "process {pid} is dormant; `wavescope attach {pid}` records it"
@@ -153,12 +130,12 @@ pub fn run(args: Args) -> Result<Exit> {
     if args.dormant {
         return run_dormant(&args);
     }
-    let mut follower = None;
+    let (mut follower, quiet) = (None, args.recording.output.quiet);
     let (exit, trace) = record_with(&args, |path| follower = Follower::start(path))?;
-    if !args.quiet {
+    if !quiet {
         closing::tell_failure(exit);
     }
-    closing::report(&trace, follower, args.quiet);
+    closing::report(&trace, follower, quiet);
     Ok(exit)
 }
 
@@ -171,47 +148,27 @@ pub fn record(args: &Args) -> Result<(Exit, PathBuf)> {
 fn record_with(args: &Args, follow: impl FnOnce(&Path)) -> Result<(Exit, PathBuf)> {
     crate::job::check_is_local(&args.program.command)?;
     let mut launch = Launch::new(&args.program)?;
-    let mut topics = args
-        .trace
-        .iter()
-        .fold(Topics::NONE, |all, &more| all | more);
-    let settings = settings(&args.keep)?;
+    let mut topics = args.recording.topics();
+    let settings = args.recording.settings()?;
     args.tools.inject(&mut launch)?;
     let libraries = Libraries::locate()?;
     let machine = args.virtual_gpu.machine()?;
 
     let passes = args.counters.passes(machine.as_ref())?;
     let plan = counters::describe(&passes);
-    let chosen = output::resolve(args.output.as_deref());
+    let chosen = args.recording.output.path("run");
     let pass = Pass::choose(passes, args.counters.pass, &chosen)?;
     if plan.is_some() {
         topics = topics | Topics::KERNEL;
     }
-    let words: Vec<_> = args
-        .program
-        .command
-        .iter()
-        .map(|word| word.as_bytes())
-        .collect();
-    let run = describe_run(&words.join(&0), topics);
+    let words = args.program.command.iter().map(|word| word.as_bytes());
+    let run = recording::describe_run(&Vec::from_iter(words).join(&0), topics);
     let first = pass.trace.as_ref().map(|trace| {
         join::Run::first(trace, &run.command, plan.as_ref(), &pass.request.per_kernel)
     });
     let first = first.transpose()?;
     output::check_is_not(&chosen, &launch::find_program(&args.program.command[0])?)?;
-    let (mut output, file) = match &pass.trace {
-        Some(trace) => Output::create(
-            trace.with_added_extension(format!("pass{}", pass.number)),
-            true,
-        )?,
-        None => Output::choose(args.output.as_deref(), "run", args.force)?,
-    };
-    if !pass.is_last() && !output.is_plain_file() {
-        return Err(anyhow!(
-            "later passes cannot be added to a pipe or a device"
-        ))
-        .remedy("give -o the name of a file");
-    }
+    let (mut output, file) = pass.create_output(&args.recording.output)?;
     let collector = output.start_collector(file, run, settings)?;
     environment::connect(&mut launch, &collector, topics);
     for (name, value) in pass.request.environment() {
@@ -235,66 +192,14 @@ fn record_with(args: &Args, follow: impl FnOnce(&Path)) -> Result<(Exit, PathBuf
     child.wait()?;
     let trace = pass.trace.as_deref().unwrap_or(output.path());
     let is_stopped = exit.0.signal().is_some() || launch::stop_requests() > 0;
-    if first.is_some() && is_stopped {
-        output.discard();
-        error::warn(format_args!(
-            "pass {0} was cut short, and is left out; --pass {0} runs it again",
-            pass.number
-        ));
-    } else if let Some(first) = first {
-        match first.join(trace, output.path(), pass.number) {
-            Ok(()) => output.discard(),
-            Err(cause) => error::warn(format_args!(
-                "this pass stays in {}, since it could not be added to the trace: {cause}",
-                output.path().display()
-            )),
-        }
+    match first {
+        Some(_) if is_stopped => pass.leave_out(&output),
+        Some(first) => pass.add(&output, first, trace),
+        None => {}
     }
     if !pass.is_last() {
         drop(machine);
-        let cause = match exit.0.success() && !is_stopped {
-            true => pass.start_next(trace).to_string(),
-            false => "the program failed or was stopped".into(),
-        };
-        error::warn(format_args!(
-            "the passes after pass {} were not run: {cause}; --pass runs any one of them",
-            pass.number
-        ));
+        pass.go_on(trace, exit.0.success() && !is_stopped);
     }
     Ok((exit, trace.into()))
-}
-
-pub(super) fn settings(keep: &keep::Args) -> Result<Settings> {
-    Ok(Settings {
-        pool_bytes: keep.buffer(),
-        use_counter: use_counter()?,
-        keep: keep.keep(),
-    })
-}
-
-/// Whether to read the time-stamp counter: as the user says, or else if it can be trusted.
-pub(super) fn use_counter() -> Result<bool> {
-    match std::env::var_os(clock::VARIABLE)
-        .unwrap_or_default()
-        .as_bytes()
-    {
-        b"" => Ok(clock::counter_is_reliable()),
-        b"tsc" => Ok(true),
-        b"boottime" => Ok(false),
-        other => Err(anyhow!("there is no clock \"{}\"", other.escape_ascii()))
-            .context(clock::VARIABLE)
-            .remedy("set it to tsc or boottime, or unset it"),
-    }
-}
-
-/// `command` has a NUL between its words.
-pub(super) fn describe_run(command: &[u8], topics: Topics) -> Run {
-    Run {
-        producer: concat!("wavescope ", env!("CARGO_PKG_VERSION")).into(),
-        host: rustix::system::uname().nodename().to_bytes().into(),
-        command: command.into(),
-        rank: crate::job::rank(),
-        traced: topics.to_string().into(),
-        ..Run::default()
-    }
 }

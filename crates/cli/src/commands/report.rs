@@ -6,16 +6,19 @@ use std::path::PathBuf;
 use anyhow::Result;
 use wavescope_report::Report;
 
-use super::export::destination::{self, Destination};
+use crate::answer;
+use crate::destination::{self, Destination};
 use crate::traces::{self, Traces};
 
-/// Write one HTML file to read offline or send on: findings, a timeline, tables and charts
+/// Write one HTML file to read offline or send on
+///
+/// It holds the findings of `advise`, a timeline, tables and charts.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     traces: Traces,
 
-    /// Where to write
+    /// Where to write the page
     #[arg(short, long, value_name = "FILE.html")]
     output: PathBuf,
 
@@ -32,6 +35,6 @@ pub fn run(args: Args) -> Result<()> {
     let written = destination.file().write_all(report.html.as_bytes());
     written.map_err(|cause| destination::unwritable(&args.output, cause))?;
     destination.commit()?;
-    traces::declare(&report.caveats);
+    answer::declare(&report.caveats);
     Ok(())
 }

@@ -1,41 +1,35 @@
 //! `wavescope snapshot`
 
 use std::io::{self, BufRead, BufReader};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use wavescope_channel::socket;
 
-use super::record::{self, output::Output};
 use crate::error::Remedy;
-use crate::family;
+use crate::processes;
+use crate::recording::{closing, output::OutputArgs};
 
 const REMEDY: &str = "start the program with `wavescope record --last 30s`; without --last, its \
                       trace can be read while it is being written";
 
-/// Write what a flight recorder (`record --last`) holds now, and leave it running
+const OUTPUT_HELP: &str =
+    "Where to write the trace [default: snapshot.wscope, or snapshot.2.wscope and so on]";
+
+/// Write what `record --last` holds now, and leave it running
 #[derive(clap::Args)]
+#[command(mut_arg("output", |arg| arg.help(OUTPUT_HELP).long_help(None)))]
 pub struct Args {
-    /// The process of `wavescope record` or `wavescope attach`, or any that `record` started
+    /// The process id of `wavescope record` or `wavescope attach`, or of any process that `record` started
     pid: u32,
 
-    /// Where to write the trace [default: snapshot.wscope, or snapshot.2.wscope and so on]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Overwrite the file if it exists
-    #[arg(long)]
-    force: bool,
-
-    /// Print no summary; warnings are still printed
-    #[arg(short, long)]
-    quiet: bool,
+    #[command(flatten)]
+    output: OutputArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let pid = args.pid;
-    family::check_is_ours(pid)?;
-    let collector = family::lineage(pid).find_map(socket::name_of_collector);
+    processes::check_is_ours(pid)?;
+    let collector = processes::lineage(pid).find_map(socket::name_of_collector);
     let collector = collector.with_context(|| format!("process {pid} is not being recorded"));
     let mut trace = socket::ask_for_snapshot(&collector.remedy(REMEDY)?)
         .map(BufReader::new)
@@ -45,9 +39,9 @@ pub fn run(args: Args) -> Result<()> {
     if trace.buffer().is_empty() {
         return Err(anyhow!("process {pid} has no flight recorder")).remedy(REMEDY);
     }
-    let (mut output, mut file) = Output::choose(args.output.as_deref(), "snapshot", args.force)?;
+    let (mut output, mut file) = args.output.create("snapshot")?;
     io::copy(&mut trace, &mut file).map_err(|cause| output.explain(cause))?;
     output.commit();
-    record::closing::report(output.path(), None, args.quiet);
+    closing::report(output.path(), None, args.output.quiet);
     Ok(())
 }

@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use wavescope_analysis::sql;
 
-use crate::traces::{self, Traces};
+use crate::answer;
+use crate::traces::Traces;
 
 /// Answer an SQL query about a trace
 ///
@@ -13,8 +14,6 @@ use crate::traces::{self, Traces};
 /// fills, ranges, marks, allocations and devices; a wrong or empty query lists all tables with
 /// their columns. Times are nanoseconds, and NULL when unknown.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  wavescope sql run.wscope -q \
-    'SELECT short_name, count(*), avg(end_ns - start_ns) FROM kernels GROUP BY 1'")]
 pub struct Args {
     #[command(flatten)]
     traces: Traces,
@@ -34,8 +33,11 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
+    /// Columns, for reading
     Table,
+    /// With a line of headings
     Csv,
+    /// An array with an object for each row
     Json,
 }
 
@@ -49,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
         },
     };
     let mut sources = args.traces.open()?;
-    let caveats = traces::print(|output| sql::query(&mut sources, &args.query, format, output))?;
-    traces::declare(&caveats);
+    let caveats = answer::print(|output| sql::query(&mut sources, &args.query, format, output))?;
+    answer::declare(&caveats);
     Ok(())
 }

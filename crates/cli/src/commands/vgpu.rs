@@ -7,7 +7,11 @@ use crate::libraries::Libraries;
 use crate::virtual_gpu::{self, SettingArgs};
 
 /// Run a program on the virtual AMD GPU, without recording it
+///
+/// The program's own HIP and HSA libraries run, and its kernels are interpreted. Their times say
+/// nothing of real hardware. `wavescope record --virtual-gpu` also records.
 #[derive(clap::Args)]
+#[command(override_usage = "wavescope vgpu [OPTIONS] -- PROGRAM [ARGS]...")]
 pub struct Args {
     /// How many GPUs the program sees
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -23,6 +27,6 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let mut launch = Launch::new(&args.program)?;
     let machine = args.settings.machine(args.gpus)?;
-    virtual_gpu::attach(&mut launch, &machine, &Libraries::locate()?);
+    virtual_gpu::inject(&mut launch, &machine, &Libraries::locate()?);
     Ok(launch.spawn()?.wait()?)
 }

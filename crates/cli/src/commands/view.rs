@@ -11,6 +11,7 @@ use wavescope_analysis::Error;
 use wavescope_analysis::terminal::size;
 use wavescope_formats::perfetto;
 
+use crate::answer;
 use crate::error::{Remedy, say, warn};
 use crate::traces::{self, Traces};
 use server::Server;
@@ -69,7 +70,7 @@ pub fn run(args: Args) -> Result<()> {
     })?;
     output.flush().map_err(temporary)?;
     drop(output);
-    traces::declare(&caveats);
+    answer::declare(&caveats);
     let bytes = trace.metadata()?.len();
     if bytes > LARGE_BYTES {
         warn(format!(
@@ -82,7 +83,7 @@ pub fn run(args: Args) -> Result<()> {
     let title = sources[0].path().file_stem().unwrap_or_default();
     let server = Server::new(trace, &title.to_string_lossy(), &args.ui)?;
     let address = format!("http://127.0.0.1:{port}{}", server.path());
-    traces::print(|output| writeln!(output, "{address}").map_err(Error::Output))?;
+    answer::print(|output| writeln!(output, "{address}").map_err(Error::Output))?;
     browser::offer(&address, port, !args.no_open);
     say("serving until you press Ctrl-C");
     server.serve(&listener)

@@ -3,11 +3,13 @@
 //! Before `main` starts, Rust ignores SIGPIPE and opens `/dev/null` in place of any closed standard
 //! stream. So the state is noted earlier still, by a constructor.
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::{io, mem, ptr};
 
-use super::signals::{altered, set_disposition};
+use super::signals::{Disposition, altered, set_disposition};
 
 /// A bit for each signal.
 static IGNORED_SIGNALS: AtomicU32 = AtomicU32::new(0);
@@ -35,12 +37,18 @@ extern "C" fn note() {
     }
 }
 
-/// Undoes the changes, between `fork` and `exec`. The launching thread's signal mask never changed.
-pub fn restore() -> io::Result<()> {
+/// Makes a command inherit what this process did.
+pub fn pass_on(command: &mut Command) -> &mut Command {
+    // SAFETY: the function makes only calls that are safe between `fork` and `exec`.
+    unsafe { command.pre_exec(restore) }
+}
+
+/// Undoes the changes. The launching thread's signal mask never changed.
+fn restore() -> io::Result<()> {
     for signal in altered() {
         match IGNORED_SIGNALS.load(SeqCst) & (1 << signal) {
-            0 => set_disposition(signal, libc::SIG_DFL),
-            _ => set_disposition(signal, libc::SIG_IGN),
+            0 => set_disposition(signal, Disposition::Default),
+            _ => set_disposition(signal, Disposition::Ignore),
         }
     }
     for stream in (0..3).filter(|stream| CLOSED_STREAMS.load(SeqCst) & (1 << stream) != 0) {

@@ -4,11 +4,13 @@ use std::ffi::c_int;
 use std::io::{self, Read};
 use std::os::fd::IntoRawFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::{mem, ptr};
 
-use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Signal, set_dumpable_behavior};
 
 /// The signals that ask a job to stop.
 const STOPPING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
@@ -31,7 +33,7 @@ pub fn altered() -> impl Iterator<Item = c_int> {
 
 /// Makes a file that passes `ulimit -f` an error of writing, and not the end of this process.
 pub fn survive_file_limit() {
-    set_disposition(libc::SIGXFSZ, libc::SIG_IGN);
+    set_disposition(libc::SIGXFSZ, Disposition::Ignore);
 }
 
 /// Some of the relayed signals, a bit for each.
@@ -41,14 +43,27 @@ pub struct SignalSet(pub u32);
 impl SignalSet {
     pub const EMPTY: Self = Self(0);
 
-    pub fn without(self, other: Self) -> impl Iterator<Item = c_int> {
-        relayed().filter(move |signal| self.0 & !other.0 & (1 << signal) != 0)
+    pub fn without(self, other: Self) -> impl Iterator<Item = Signal> {
+        let left = relayed().filter(move |signal| self.0 & !other.0 & (1 << signal) != 0);
+        left.filter_map(Signal::from_named_raw)
     }
 }
 
-pub fn set_disposition(signal: c_int, disposition: libc::sighandler_t) {
-    // SAFETY: callers pass `SIG_DFL`, `SIG_IGN` or `on_signal`, which is async-signal-safe.
-    unsafe { libc::signal(signal, disposition) };
+pub enum Disposition {
+    Default,
+    Ignore,
+    /// Puts it in the [`Inbox`].
+    Catch,
+}
+
+pub fn set_disposition(signal: c_int, disposition: Disposition) {
+    let handler = match disposition {
+        Disposition::Default => libc::SIG_DFL,
+        Disposition::Ignore => libc::SIG_IGN,
+        Disposition::Catch => on_signal as *const () as libc::sighandler_t,
+    };
+    // SAFETY: `on_signal` is async-signal-safe.
+    unsafe { libc::signal(signal, handler) };
 }
 
 fn to_sigset(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
@@ -67,10 +82,14 @@ fn change_mask(how: c_int, signals: impl IntoIterator<Item = c_int>) {
     unsafe { libc::pthread_sigmask(how, &to_sigset(signals), ptr::null_mut()) };
 }
 
-/// Makes the relayed signals stay pending on this thread. The mask survives `exec`.
-pub fn block_relayed() -> io::Result<()> {
-    change_mask(libc::SIG_BLOCK, relayed());
-    Ok(())
+/// Makes the relayed signals stay pending in a command, from its very start.
+pub fn block_relayed(command: &mut Command) {
+    let block = || {
+        change_mask(libc::SIG_BLOCK, relayed());
+        Ok(())
+    };
+    // SAFETY: the function makes only calls that are safe between `fork` and `exec`.
+    unsafe { command.pre_exec(block) };
 }
 
 /// Takes the relayed signals that are blocked and pending.
@@ -116,10 +135,10 @@ impl Inbox {
         button.set_nonblocking(true)?;
         DOORBELL.store(button.into_raw_fd(), SeqCst);
         for signal in relayed() {
-            set_disposition(signal, on_signal as *const () as libc::sighandler_t);
+            set_disposition(signal, Disposition::Catch);
         }
         // While it is ignored, the kernel discards the program's status.
-        set_disposition(libc::SIGCHLD, libc::SIG_DFL);
+        set_disposition(libc::SIGCHLD, Disposition::Default);
         Ok(Self { doorbell })
     }
 
@@ -142,7 +161,7 @@ impl Inbox {
 pub fn die_by(signal: c_int) {
     // Our core file would overwrite the program's.
     let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
-    set_disposition(signal, libc::SIG_DFL);
+    set_disposition(signal, Disposition::Default);
     change_mask(libc::SIG_UNBLOCK, [signal]);
     // SAFETY: `raise` takes no pointers.
     unsafe { libc::raise(signal) };

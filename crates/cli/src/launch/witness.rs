@@ -27,8 +27,7 @@ impl Witness {
         command.arg0(NAME).env_clear().current_dir("/");
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(Stdio::null());
-        // SAFETY: the function makes only calls that are safe between `fork` and `exec`.
-        unsafe { command.pre_exec(signals::block_relayed) };
+        signals::block_relayed(&mut command);
         command.spawn().ok().map(Self)
     }
 

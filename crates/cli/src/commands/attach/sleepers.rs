@@ -9,7 +9,7 @@ use wavescope_channel::doorbell::{self, Address, Doorbell, Order};
 use wavescope_channel::socket;
 
 use crate::error::Remedy;
-use crate::family;
+use crate::processes;
 
 /// How long processes are given to answer.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -48,7 +48,7 @@ impl Sleepers {
     fn adopt(&mut self, addresses: Vec<Address>, greet: impl Fn(&Doorbell)) {
         for address in addresses {
             let pid = address.pid;
-            if self.doorbells.contains_key(&address) || !family::descends_from(pid, self.root) {
+            if self.doorbells.contains_key(&address) || !processes::descends_from(pid, self.root) {
                 continue;
             }
             match Doorbell::open(address) {
@@ -58,7 +58,7 @@ impl Sleepers {
                     }
                     _ => greet(self.doorbells.entry(address).or_insert(doorbell)),
                 },
-                Err(cause) if family::is_running(pid) => {
+                Err(cause) if processes::is_running(pid) => {
                     self.missed.insert(pid, cause.to_string());
                 }
                 _ => {}
@@ -68,9 +68,9 @@ impl Sleepers {
 
     /// Gives the order to those that are new. False once the whole tree has ended.
     pub fn follow(&mut self, order: &Order) -> bool {
-        self.doorbells.retain(|it, _| family::is_running(it.pid));
+        self.doorbells.retain(|it, _| processes::is_running(it.pid));
         self.adopt(doorbell::all().unwrap_or_default(), |it| it.ring(order));
-        !self.doorbells.is_empty() || family::is_running(self.root)
+        !self.doorbells.is_empty() || processes::is_running(self.root)
     }
 
     /// Gives all an order, and waits for them. False if none is left.
@@ -78,7 +78,7 @@ impl Sleepers {
         self.doorbells.values().for_each(|it| it.ring(order));
         let started = Instant::now();
         let is_silent = |(address, doorbell): &(&Address, &Doorbell)| {
-            !doorbell.is_answered() && family::is_running(address.pid)
+            !doorbell.is_answered() && processes::is_running(address.pid)
         };
         while self.doorbells.iter().any(|it| is_silent(&it)) && started.elapsed() < PATIENCE {
             thread::sleep(Duration::from_millis(2));
@@ -86,7 +86,9 @@ impl Sleepers {
         let silent = self.doorbells.iter().filter(is_silent);
         let cause = "it did not answer; if it is stopped, continue it with `kill -CONT`";
         (self.missed).extend(silent.map(|(address, _)| (address.pid, cause.into())));
-        self.doorbells.keys().any(|it| family::is_running(it.pid))
+        self.doorbells
+            .keys()
+            .any(|it| processes::is_running(it.pid))
     }
 
     /// A sentence for each process that is missing from the trace, or may be in part.

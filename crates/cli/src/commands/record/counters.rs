@@ -11,13 +11,13 @@ use wavescope_trace::CounterPlan;
 use wavescope_vgpu::Machine;
 
 use crate::commands::doctor::loader::Loader;
-use crate::counting::{self, FileArgs, Model};
+use crate::counting::{self, CounterFileArgs, Model};
 use crate::error::{self, Remedy};
 use crate::quantity;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_micros(10);
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Counters")]
 pub struct Args {
@@ -26,19 +26,19 @@ pub struct Args {
     /// `wavescope counters` lists them. Counted kernels run one at a time. If an AMD GPU cannot read
     /// all of them at once, the program is run once for each pass; NVIDIA's replay each kernel.
     #[arg(long, value_name = "LIST", conflicts_with_all = ["device_counters", "pc_sampling"])]
-    pub counters: Vec<String>,
+    counters: Vec<String>,
 
     /// Count only the kernels whose demangled names match this regular expression
     #[arg(long, value_name = "PATTERN", requires = "counters")]
-    pub kernels: Option<String>,
+    kernels: Option<String>,
 
-    /// Do not count the kernels whose names match this one
+    /// Do not count the kernels whose demangled names match this regular expression
     #[arg(long, value_name = "PATTERN", requires = "counters")]
-    pub skip_kernels: Option<String>,
+    skip_kernels: Option<String>,
 
     /// Count only these launches of each kernel, numbered from 1, as in 1,5-8,100-
     #[arg(long, value_name = "LIST", requires = "counters")]
-    pub launches: Option<Launches>,
+    launches: Option<Launches>,
 
     /// For AMD's older commands: launches by their number among all kernels, and GPUs by HSA's.
     #[arg(long, hide = true)]
@@ -46,28 +46,28 @@ pub struct Args {
     #[arg(long, hide = true, value_delimiter = ',')]
     count_gpus: Vec<u32>,
 
-    /// Run only this pass. Pass 1 writes the trace, and each later one adds its counters to it
+    /// Run only this pass of --counters. Pass 1 writes the trace, and each later one adds its counters to it
     #[arg(long, value_name = "N", requires = "counters", value_parser = clap::value_parser!(u16).range(1..))]
     pub pass: Option<u16>,
 
     /// Read these counters for each whole GPU, at every --interval
     #[arg(long, value_name = "LIST")]
-    pub device_counters: Vec<String>,
+    device_counters: Vec<String>,
 
     /// How often to read device counters, such as 1ms [default: 10ms]
     #[arg(long, value_name = "TIME", requires = "device_counters", value_parser = quantity::duration)]
-    pub interval: Option<Duration>,
+    interval: Option<Duration>,
 
     /// Sample which instructions waves are at. Compile with -g or -lineinfo to get source lines
     #[arg(long)]
-    pub pc_sampling: bool,
+    pc_sampling: bool,
 
     /// For rocprofv3: microseconds between samples.
     #[arg(long, hide = true, requires = "pc_sampling")]
     pc_sampling_interval: Option<u64>,
 
     #[command(flatten)]
-    pub files: FileArgs,
+    files: CounterFileArgs,
 }
 
 impl Args {

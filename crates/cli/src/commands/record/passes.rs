@@ -4,6 +4,7 @@
 //! command line, and a variable that says where it had got to.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,9 @@ use anyhow::{Result, anyhow};
 use rustix::fs::{FileType, SeekFrom, seek};
 use wavescope_counters::Request;
 
+use super::join;
 use crate::error::{self, Remedy};
+use crate::recording::output::{Output, OutputArgs};
 use crate::{job, launch};
 
 /// The pass, where standard input stood at first, and the trace, with colons between them.
@@ -72,8 +75,54 @@ impl Pass {
         self.number == self.last
     }
 
+    /// Creates the trace, or for a later pass a file beside it.
+    pub fn create_output(&self, args: &OutputArgs) -> Result<(Output, File)> {
+        let extension = format!("pass{}", self.number);
+        let (output, file) = match &self.trace {
+            Some(trace) => Output::create(trace.with_added_extension(extension), true)?,
+            None => args.create("run")?,
+        };
+        if !self.is_last() && !output.is_plain_file() {
+            let cause = anyhow!("later passes cannot be added to a pipe or a device");
+            return Err(cause).remedy("give -o the name of a file");
+        }
+        Ok((output, file))
+    }
+
+    /// Moves what a later pass wrote to its `output` into the `trace` of the `first`.
+    pub fn add(&self, output: &Output, first: join::Run, trace: &Path) {
+        match first.join(trace, output.path(), self.number) {
+            Ok(()) => output.discard(),
+            Err(cause) => error::warn(format_args!(
+                "this pass stays in {}, since it could not be added to the trace: {cause}",
+                output.path().display()
+            )),
+        }
+    }
+
+    /// Gives up a later pass that did not run to its end.
+    pub fn leave_out(&self, output: &Output) {
+        output.discard();
+        error::warn(format_args!(
+            "pass {0} was cut short, and is left out; --pass {0} runs it again",
+            self.number
+        ));
+    }
+
+    /// Becomes the next pass. Returns, with a warning, only if that cannot or should not run.
+    pub fn go_on(&self, trace: &Path, has_succeeded: bool) {
+        let cause = match has_succeeded {
+            true => self.start_next(trace).to_string(),
+            false => "the program failed or was stopped".into(),
+        };
+        error::warn(format_args!(
+            "the passes after pass {} were not run: {cause}; --pass runs any one of them",
+            self.number
+        ));
+    }
+
     /// Returns only if it fails.
-    pub fn start_next(&self, trace: &Path) -> std::io::Error {
+    fn start_next(&self, trace: &Path) -> std::io::Error {
         // Only a file can be read again, as `announce` has said.
         let _ = seek(std::io::stdin(), SeekFrom::Start(self.input_offset));
         let mut state = OsString::from(format!("{}:{}:", self.number + 1, self.input_offset));

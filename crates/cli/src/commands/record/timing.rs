@@ -8,7 +8,7 @@ use wavescope_probe::windows::{Period, RANGES_VARIABLE, Windows};
 use wavescope_trace::{Notice, Severity};
 
 use crate::launch::Launch;
-use crate::quantity::duration;
+use crate::quantity::{duration, nanoseconds};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -38,10 +38,6 @@ pub struct Args {
     /// Record only while a ROCTx or NVTX range of this name is open; may be repeated
     #[arg(long = "range", value_name = "NAME", value_parser = range_name)]
     ranges: Vec<String>,
-}
-
-fn nanoseconds(time: Duration) -> u64 {
-    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 fn range_name(text: &str) -> Result<String, String> {

@@ -15,7 +15,7 @@ use wavescope_collector::signal_name;
 use wavescope_trace::Severity;
 
 use crate::launch::Exit;
-use crate::{error, traces};
+use crate::{answer, error, traces};
 
 /// How long the thread rests when it has read all that there is.
 const REST: Duration = Duration::from_millis(100);
@@ -82,7 +82,7 @@ pub fn report(path: &Path, follower: Option<Follower>, quiet: bool) {
         let heading = format!("wavescope: wrote {path}; `wavescope summary` says more\n");
         let _ = io::stderr().write_all((heading + &brief.text).as_bytes());
     }
-    traces::declare(&brief.caveats);
+    answer::declare(&brief.caveats);
 }
 
 /// Says how the program ended, unless it succeeded.

@@ -12,11 +12,12 @@ const USUAL_BYTES: usize = 256 << 20;
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(next_help_heading = "What is kept in memory")]
 pub struct Args {
     /// Keep only the recent past, such as 30s or 100MB, and write it at the end
     ///
-    /// It is kept in memory, 256 MiB at most unless a size is given too, and written however the
-    /// program ends. `wavescope snapshot` gets it at any time.
+    /// This is a flight recorder. The past is kept in memory, 256 MiB at most unless a size is
+    /// given too, and written however the program ends. `wavescope snapshot` gets it at any time.
     #[arg(long, value_name = "TIME|SIZE", value_parser = limit)]
     last: Vec<Limit>,
 

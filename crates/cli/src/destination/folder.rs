@@ -4,11 +4,10 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use tempfile::TempDir;
 
-use super::destination::{folder_of, unwritable};
-use crate::error::with_status;
+use super::{IF_IT_EXISTS, folder_of, refusal, unwritable};
 
 pub struct Folder {
     /// A hidden neighbour. It holds the draft, and at the end what that replaces.
@@ -22,16 +21,13 @@ impl Folder {
     /// Fails at once if `path` cannot or must not be written. Even `force` replaces only a folder
     /// that `is_export`, so that a slip of the hand cannot delete anything else.
     pub fn prepare(path: &Path, force: bool, is_export: fn(&Path) -> bool) -> Result<Self> {
-        let refuse = |cause, remedy| with_status(anyhow!("{} {cause}", path.display()), remedy, 1);
+        let refuse = |cause, remedy| refusal(path, cause, remedy);
         let replaces = match fs::read_dir(path).map(|mut entries| entries.next().is_some()) {
             Ok(true) if !is_export(path) => {
                 let remedy = "name a new or empty folder with -o; --force replaces only an export";
                 return Err(refuse("holds other files than those of an export", remedy));
             }
-            Ok(true) if !force => {
-                let remedy = "choose another name with -o, or overwrite it with --force";
-                return Err(refuse("exists", remedy));
-            }
+            Ok(true) if !force => return Err(refuse("exists", IF_IT_EXISTS)),
             Ok(has_entries) => has_entries,
             Err(_) if path.exists() && !path.is_dir() => {
                 return Err(refuse("is a file", "name a new or empty folder with -o"));

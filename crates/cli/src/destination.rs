@@ -1,5 +1,7 @@
 //! An output file that appears whole or not at all.
 
+mod folder;
+
 use std::fs::{self, File, Permissions};
 use std::io::{self, IsTerminal};
 use std::os::fd::AsRawFd;
@@ -11,9 +13,13 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use tempfile::{Builder, TempPath};
 
 use crate::error::with_status;
+pub use folder::Folder;
 
 /// What a new file gets, less the umask.
 const MODE: u32 = 0o666;
+
+/// The remedy for a name that is taken.
+pub const IF_IT_EXISTS: &str = "choose another name with -o, or overwrite it with --force";
 
 pub struct Destination {
     file: File,
@@ -40,13 +46,7 @@ impl Destination {
         force: bool,
         inputs: impl Iterator<Item = &'a Path>,
     ) -> Result<Self> {
-        let refuse = |cause, remedy| {
-            Err(with_status(
-                anyhow!("{} {cause}", path.display()),
-                remedy,
-                1,
-            ))
-        };
+        let refuse = |cause, remedy| Err(refusal(path, cause, remedy));
         let existing = fs::metadata(path).ok();
         if let Some(existing) = &existing {
             let identity = |file: &fs::Metadata| (file.dev(), file.ino());
@@ -59,10 +59,7 @@ impl Destination {
             } else if existing.is_dir() {
                 return refuse("is a folder", "name a file with -o");
             } else if existing.is_file() && !force {
-                return refuse(
-                    "exists",
-                    "choose another name with -o, or overwrite it with --force",
-                );
+                return refuse("exists", IF_IT_EXISTS);
             }
         }
         let resolved = fs::canonicalize(path).unwrap_or_else(|_| path.into());
@@ -107,6 +104,11 @@ impl Destination {
     }
 }
 
+/// Says that `path` must not be written, because it `cause`, as in "is a folder".
+fn refusal(path: &Path, cause: &str, remedy: &str) -> Error {
+    with_status(anyhow!("{} {cause}", path.display()), remedy, 1)
+}
+
 pub fn unwritable(path: &Path, cause: io::Error) -> Error {
     let error = Error::from(cause).context(format!("cannot write {}", path.display()));
     with_status(
@@ -116,7 +118,7 @@ pub fn unwritable(path: &Path, cause: io::Error) -> Error {
     )
 }
 
-pub fn folder_of(path: &Path) -> &Path {
+fn folder_of(path: &Path) -> &Path {
     let parent = path
         .parent()
         .filter(|parent| !parent.as_os_str().is_empty());

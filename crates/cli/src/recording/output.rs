@@ -12,15 +12,48 @@ use wavescope_trace::Run;
 use crate::error::{self, Remedy, with_status};
 use crate::job;
 
+/// Where a trace goes, and what is said of it.
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// Where to write the trace [default: run.wscope, or run.2.wscope and so on if that exists]
+    ///
+    /// Each rank of a parallel job writes a file of its own, as in run.rank0.wscope.
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Overwrite the file if it exists
+    #[arg(long)]
+    force: bool,
+
+    /// Print no summary of the trace; warnings are still printed
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+impl OutputArgs {
+    /// The file that they mean for this process, with no search for a free name.
+    pub fn path(&self, stem: &str) -> PathBuf {
+        let default = PathBuf::from(format!("{stem}.wscope"));
+        for_this_rank(self.output.as_ref().unwrap_or(&default))
+    }
+
+    /// Creates the file that they mean, or else one named after `stem`.
+    pub fn create(&self, stem: &str) -> Result<(Output, File)> {
+        match self.output.is_none() && !self.force {
+            true => Output::create_default(stem),
+            false => Output::create(self.path(stem), self.force),
+        }
+    }
+}
+
 pub struct Output {
     path: PathBuf,
     /// Where the trace is until the program has started, and the older file that it then replaces.
     draft: Option<(PathBuf, PathBuf)>,
 }
 
-/// The file that `-o` means for this process. Each rank of a parallel job has its own.
-pub fn resolve(path: Option<&Path>) -> PathBuf {
-    let path = path.unwrap_or(Path::new("run.wscope"));
+/// Each rank of a parallel job has a file of its own.
+fn for_this_rank(path: &Path) -> PathBuf {
     match job::rank().filter(|_| path.is_file() || !path.exists()) {
         Some(rank) => {
             let extension = path.extension().unwrap_or_default();
@@ -41,20 +74,11 @@ pub fn check_is_not(path: &Path, program: &Path) -> Result<()> {
 }
 
 impl Output {
-    /// The file that `-o` and `--force` mean, or else one named after `stem`.
-    pub fn choose(path: Option<&Path>, stem: &str, force: bool) -> Result<(Self, File)> {
-        match path {
-            None if !force => Self::create_default(stem),
-            None => Self::create(resolve(Some(Path::new(&format!("{stem}.wscope")))), force),
-            path => Self::create(resolve(path), force),
-        }
-    }
-
     /// Takes the first free one of `STEM.wscope`, `STEM.2.wscope` and so on.
     fn create_default(stem: &str) -> Result<(Self, File)> {
         let later = (2u64..).map(|number| format!("{stem}.{number}.wscope"));
         for name in [format!("{stem}.wscope")].into_iter().chain(later) {
-            let path = resolve(Some(Path::new(&name)));
+            let path = for_this_rank(Path::new(&name));
             let output = Self { path, draft: None };
             match File::create_new(&output.path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
