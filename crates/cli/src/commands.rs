@@ -14,6 +14,7 @@ mod completions;
 mod counters;
 mod devices;
 mod diff;
+#[allow(unsafe_code, reason = "it asks the C library for its version")]
 mod doctor;
 mod export;
 mod install;

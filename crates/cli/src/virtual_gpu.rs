@@ -64,7 +64,7 @@ fn settings_help() -> String {
 }
 
 /// Makes the program see `machine`'s GPUs in place of the real ones.
-pub fn inject(launch: &mut Launch, machine: &Machine, libraries: &Libraries) {
+pub fn attach(launch: &mut Launch, machine: &Machine, libraries: &Libraries) {
     launch.preload(&libraries.vgpu());
     for (name, value) in machine.environment() {
         launch.env(name, value);

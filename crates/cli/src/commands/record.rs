@@ -21,8 +21,8 @@ use crate::error;
 use crate::launch::{self, Exit, Launch, ProgramArgs};
 use crate::libraries::Libraries;
 use crate::recording::closing::{self, Follower};
-pub(super) use crate::recording::use_counter;
-use crate::recording::{self, RecordingArgs, output};
+use crate::recording::{self, RecordingArgs};
+pub(super) use crate::recording::{output, use_counter};
 use crate::virtual_gpu::{self, VirtualGpuArgs};
 use passes::Pass;
 pub use passes::VARIABLE as NEXT_PASS;
@@ -82,7 +82,7 @@ impl Args {
     /// Brings our library, and whatever else was asked for, into the program.
     fn inject(&self, launch: &mut Launch, libraries: &Libraries, machine: Option<&Machine>) {
         if let Some(machine) = machine {
-            virtual_gpu::inject(launch, machine, libraries);
+            virtual_gpu::attach(launch, machine, libraries);
         }
         environment::inject(launch, libraries);
         for library in self.preload.iter().rev() {

@@ -27,6 +27,6 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let mut launch = Launch::new(&args.program)?;
     let machine = args.settings.machine(args.gpus)?;
-    virtual_gpu::inject(&mut launch, &machine, &Libraries::locate()?);
+    virtual_gpu::attach(&mut launch, &machine, &Libraries::locate()?);
     Ok(launch.spawn()?.wait()?)
 }

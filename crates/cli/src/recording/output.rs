@@ -34,7 +34,7 @@ impl OutputArgs {
     /// The file that they mean for this process, with no search for a free name.
     pub fn path(&self, stem: &str) -> PathBuf {
         let default = PathBuf::from(format!("{stem}.wscope"));
-        for_this_rank(self.output.as_ref().unwrap_or(&default))
+        resolve(Some(self.output.as_ref().unwrap_or(&default)))
     }
 
     /// Creates the file that they mean, or else one named after `stem`.
@@ -52,8 +52,9 @@ pub struct Output {
     draft: Option<(PathBuf, PathBuf)>,
 }
 
-/// Each rank of a parallel job has a file of its own.
-fn for_this_rank(path: &Path) -> PathBuf {
+/// The file that `-o` means for this process. Each rank of a parallel job has its own.
+pub fn resolve(path: Option<&Path>) -> PathBuf {
+    let path = path.unwrap_or(Path::new("run.wscope"));
     match job::rank().filter(|_| path.is_file() || !path.exists()) {
         Some(rank) => {
             let extension = path.extension().unwrap_or_default();
@@ -78,7 +79,7 @@ impl Output {
     fn create_default(stem: &str) -> Result<(Self, File)> {
         let later = (2u64..).map(|number| format!("{stem}.{number}.wscope"));
         for name in [format!("{stem}.wscope")].into_iter().chain(later) {
-            let path = for_this_rank(Path::new(&name));
+            let path = resolve(Some(Path::new(&name)));
             let output = Self { path, draft: None };
             match File::create_new(&output.path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
