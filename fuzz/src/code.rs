@@ -1,4 +1,4 @@
-//! What compilers and drivers hand us: instructions, ELF files and CUPTI's records.
+//! What compilers and drivers hand us: instructions, descriptors, ELF files and CUPTI's records.
 
 use std::process::Command;
 
@@ -8,15 +8,15 @@ use wavescope_trace::{Batch, CodeImage, CodeObjectId, ProcessKey, Site};
 use wavescope_vgpu_isa::{Arch, listing};
 
 use crate::binary::Binary;
-use crate::layout::{Field, Layout, Record, Slot, kind_at};
-use crate::{choosing, fixture, with_file};
+use crate::{choosing, cupti, descriptor, with_file};
 
 pub fn run(bytes: &[u8]) {
     match bytes {
         [0, code @ ..] => instructions(code),
         [1, file @ ..] => sites(file),
         [2, file @ ..] => drop(with_file(file, Binary::read)),
-        [3, buffer @ ..] => records(buffer),
+        [3, buffer @ ..] => cupti::run(buffer),
+        [4, bytes @ ..] => registers(bytes),
         _ => {}
     }
 }
@@ -49,22 +49,10 @@ fn sites(file: &[u8]) {
     }
 }
 
-/// Reads a record by each sort of layout. The record itself serves as the description.
-fn records(bytes: &[u8]) {
-    let Some(kind) = kind_at(bytes) else { return };
-    let describe = |&[id, offset, size]: &[u8; 3]| {
-        let (offset, bytes) = (offset.into(), size.into());
-        (id.into(), Slot { offset, bytes })
-    };
-    let fields: Vec<_> = bytes.as_chunks().0.iter().take(64).map(describe).collect();
-    let layouts = [
-        Layout::full(kind, bytes.len()),
-        Layout::described(kind, bytes.len(), &fields),
-    ];
-    for layout in layouts.iter().chain(&Layout::expected(kind)) {
-        for field in [Field::Start, Field::Name, Field::Registers, Field::Space] {
-            std::hint::black_box(Record { layout, bytes }.find(field));
-        }
+/// A kernel's descriptor, and then the name of its architecture.
+fn registers(bytes: &[u8]) {
+    if let Some((descriptor, arch)) = bytes.split_first_chunk() {
+        descriptor::decode(&String::from_utf8_lossy(arch), descriptor);
     }
 }
 
@@ -82,12 +70,12 @@ fn library() -> Vec<u8> {
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let (library, buffers) = (
-        library(),
-        fixture("tests/nvidia/fixtures/cupti-13.0.buffers"),
-    );
+    let library = library();
     let mut seeds = vec![choosing(1, &library), choosing(2, library)];
-    seeds.push(choosing(3, &buffers[8..512]));
+    seeds.extend(cupti::seeds().map(|buffer| choosing(3, buffer)));
+    for arch in ["gfx90a:xnack-", "gfx908", "gfx11-generic", "gfx1250"] {
+        seeds.push(choosing(4, [&[1; 64], arch.as_bytes()].concat()));
+    }
     // The top byte of an instruction tells its encoding.
     seeds.extend((0..=255).map(|top| choosing(0, [0, 0, 0, top, 0, 0, 0, 0])));
     seeds

@@ -7,8 +7,10 @@
 mod channel;
 mod code;
 mod counters;
+mod cupti;
 mod file;
 mod import;
+mod queues;
 mod reports;
 mod settings;
 
@@ -16,6 +18,8 @@ mod settings;
 #[allow(dead_code)]
 #[path = "../../crates/cli/src/commands/doctor/binary.rs"]
 mod binary;
+#[path = "../../crates/rocm-api/src/descriptor.rs"]
+mod descriptor;
 #[allow(dead_code)]
 #[path = "../../crates/cli/src/error.rs"]
 mod error;
@@ -26,10 +30,14 @@ mod flags;
 #[path = "../../crates/cli/src/amd/input.rs"]
 mod input;
 #[allow(dead_code)]
-#[path = "../../crates/cuda/src/activity/layout.rs"]
-mod layout;
+#[path = "../../crates/cli/src/job.rs"]
+mod job;
+#[path = "../../crates/cli/src/amd/placeholders.rs"]
+mod placeholders;
 #[path = "../../crates/cli/src/quantity.rs"]
 mod quantity;
+#[path = "../../crates/cli/src/commands/view/request.rs"]
+mod request;
 #[path = "../../crates/cli/src/amd/v3_flags.rs"]
 mod v3_flags;
 
@@ -49,6 +57,7 @@ fn target(name: &str) -> Target {
         "databases" => (import::run, import::databases),
         "file" => (file::run, file::seeds),
         "import" => (import::run, import::texts),
+        "queues" => (queues::run, queues::seeds),
         "reports" => (reports::run, reports::seeds),
         "settings" => (settings::run, settings::seeds),
         _ => panic!("no target is named {name}"),

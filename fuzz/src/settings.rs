@@ -1,20 +1,25 @@
-//! What people type: the input files and flags of AMD's commands, quantities, settings and names.
+//! What people type: the input files and flags of AMD's commands, quantities, settings, names and
+//! patterns. And what their browsers send.
 
 use std::ffi::OsString;
 
 use wavescope_analysis::names::Name;
-use wavescope_counters::{Hardware, Launches};
+use wavescope_counters::{Hardware, Launches, Selector};
 use wavescope_probe::{Topics, windows::Windows};
 use wavescope_vgpu::Config;
 
 use crate::flags::Settings;
+use crate::request::Request;
 use crate::v3_flags::FLAGS;
-use crate::{choosing, input, quantity, with_file};
+use crate::{choosing, input, placeholders, quantity, with_file};
+
+/// What the server of `view` keeps its pages behind.
+const SECRET: &str = "/c0ffee/";
 
 pub fn run(bytes: &[u8]) {
     let [choice, bytes @ ..] = bytes else { return };
     let text = &*String::from_utf8_lossy(bytes);
-    match choice % 6 {
+    match choice % 9 {
         0 => drop(with_file(bytes, |path| input::read(path, FLAGS))),
         1 => {
             let words: Vec<_> = text.split(' ').map(OsString::from).collect();
@@ -32,10 +37,38 @@ pub fn run(bytes: &[u8]) {
             let hardware = Hardware::parse(text);
             let _ = (hardware.architecture(), hardware.constant("CU_NUM"));
         }
-        _ => {
+        5 => {
             let names: Vec<_> = text.lines().map(Into::into).collect();
             Name::of_kernels(&names);
         }
+        6 => drop(placeholders::expand(text, &["./app".into(), "é".into()], 0)),
+        7 => select(text),
+        _ => request(bytes),
+    }
+}
+
+/// The first line chooses kernels, and each of the others names one.
+fn select(text: &str) {
+    let mut lines = text.lines();
+    let request = wavescope_counters::Request {
+        kernels: lines.next().map(Into::into),
+        ..Default::default()
+    };
+    if let Ok(mut selector) = Selector::new(&request) {
+        lines.for_each(|name| _ = selector.admit(name.as_bytes()));
+    }
+}
+
+/// Nothing is served without the secret and a loopback host.
+fn request(bytes: &[u8]) {
+    if let Ok(Request::Page | Request::Trace) = Request::read(bytes, SECRET) {
+        assert!(bytes.starts_with(format!("GET {SECRET}").as_bytes()));
+        let text = String::from_utf8_lossy(bytes).to_lowercase();
+        let mut hosts = text.lines().filter_map(|line| line.strip_prefix("host:"));
+        let host = hosts.next().unwrap().trim();
+        let name = host.trim_end_matches(|c: char| c.is_ascii_digit() || c == '+');
+        let name = name.strip_suffix(':').unwrap_or(host);
+        assert!(["127.0.0.1", "localhost", "[::1]"].contains(&name));
     }
 }
 
@@ -77,6 +110,16 @@ pub fn seeds() -> Vec<Vec<u8>> {
             5,
             "_ZN4blas5scaleIfEEvPT_.kd\n_ZN4blas5scaleIdEEvPT_\nvoid a::b<c<1>, (d)2>(e*)",
         ),
+        (
+            6,
+            "%tag%-{arg1}-%args%/%p.%q{NONE}.$env{NONE}.%launch_date%",
+        ),
+        (7, "sc.le<(float|double)>\n_ZN4blas5scaleIfEEvPT_.kd\nsaxpy"),
+        (
+            8,
+            "GET /c0ffee/ HTTP/1.1\r\nHost: [::1]:9001\r\nAccept: */*\r\n\r\n",
+        ),
+        (8, "GET /c0ffee/trace HTTP/1.1\r\nhost: LocalHost\r\n\r\n"),
     ];
     seeds.map(|(choice, text)| choosing(choice, text)).into()
 }

@@ -22,6 +22,9 @@ mod session;
 pub mod settings;
 mod streams;
 
+/// For the fuzz targets.
+#[doc(hidden)]
+pub use activity::{decode, layout, origins};
 pub use counters::{Chip, NativeMetric, Scope};
 pub use cupti::profiler::NO_PERMISSION;
 pub use cupti::{CUPTI_REMEDY, Faults, Found, Version, find_cupti};

@@ -24,6 +24,8 @@ pub use config::{Config, SETTINGS, Setting};
 pub use driver::{Errno, ioctl, open_device};
 pub use machine::{Machine, PathBuffer, Redirect, redirect, remember_machine};
 pub use model::Model;
+#[cfg(any(test, feature = "rig"))]
+pub use queue::rig;
 
 /// Why a virtual machine could not be described or created.
 #[derive(Debug, thiserror::Error)]

@@ -1,6 +1,7 @@
 //! `wavescope view`
 
 mod browser;
+mod request;
 mod server;
 
 use std::io::{BufWriter, Write};

@@ -97,7 +97,8 @@ impl Decoder {
         if let (Some(queued), Some(length)) = (queued, span.duration())
             && span.start < Some(queued)
         {
-            (span, timing) = (Span::new(queued, Time(queued.0 + length)), Timing::Shifted);
+            let end = Time(queued.0.saturating_add(length));
+            (span, timing) = (Span::new(queued, end), Timing::Shifted);
         }
         Work {
             thread: origin.map(|origin| origin.thread),
@@ -274,5 +275,34 @@ fn memory(record: Record<'_>, origin: Option<Origin>) -> Memory {
         place: place(record, Field::Space, Field::Device),
         bytes: record.long(Field::Bytes),
         internal: is_static,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wavescope_trace::CorrelationId;
+
+    use super::super::layout::{KINDS, Layout};
+    use super::*;
+
+    #[test]
+    fn work_of_an_absurd_length_does_not_end_before_it_starts() {
+        let mut bytes = [0; 160];
+        bytes[16] = 1;
+        bytes[24..32].copy_from_slice(&(u64::MAX >> 1).to_le_bytes());
+        let layout = &Layout::full(KINDS[0].number, bytes.len());
+        let origin = Origin {
+            key: 1,
+            thread: ThreadId(7),
+            correlation: CorrelationId(1),
+            time: Time(1 << 63 | 1000),
+            role: Role::Launch,
+            replay: None,
+            owes_kernel: true,
+            audiences: Default::default(),
+        };
+        let bytes = &bytes;
+        let work = Decoder::default().work(Record { layout, bytes }, Some(origin));
+        assert_eq!(work.span, Span::new(origin.time, Time(u64::MAX)));
     }
 }

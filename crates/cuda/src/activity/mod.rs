@@ -5,7 +5,7 @@
 //! the call that caused it ([`origins`]), and reports it ([`decode`]).
 
 mod buffers;
-mod decode;
+pub mod decode;
 pub mod layout;
 pub mod origins;
 mod reader;

@@ -6,6 +6,8 @@
 mod aql;
 mod kernel;
 mod pm4;
+#[cfg(any(test, feature = "rig"))]
+pub mod rig;
 mod sdma;
 mod signal;
 
@@ -98,6 +100,15 @@ pub(crate) enum Engine {
     Sdma(Sdma),
 }
 
+impl Engine {
+    fn turn(&self, bus: &Bus, worker: &mut Worker, deadline: Instant) -> Result<Activity, Failure> {
+        match self {
+            Self::Aql(aql) => aql.turn(bus, worker, deadline),
+            Self::Sdma(sdma) => sdma.turn(bus, deadline),
+        }
+    }
+}
+
 pub(crate) struct Queue {
     pub id: QueueId,
     /// The index of its device.
@@ -123,11 +134,7 @@ impl Queue {
         if self.suspended || self.failed.load(Relaxed) {
             return Activity::Idle;
         }
-        let deadline = Instant::now() + TURN;
-        let outcome = match &self.engine {
-            Engine::Aql(aql) => aql.turn(bus, worker, deadline),
-            Engine::Sdma(sdma) => sdma.turn(bus, deadline),
-        };
+        let outcome = self.engine.turn(bus, worker, Instant::now() + TURN);
         outcome.unwrap_or_else(|failure| {
             if !self.failed.swap(true, Relaxed) {
                 self.report(bus, &failure);

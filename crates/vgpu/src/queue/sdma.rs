@@ -90,7 +90,9 @@ impl Sdma {
             && position < write.load(Acquire)
         {
             let word = |i: usize| {
-                bus.read::<u32>(self.ring.base + (position + 4 * i as u64) % self.ring.bytes)
+                bus.read::<u32>(
+                    self.ring.base + position.wrapping_add(4 * i as u64) % self.ring.bytes,
+                )
             };
             let header = word(0)?;
             let (len, handler) = decode(header).ok_or_else(|| {
@@ -105,7 +107,7 @@ impl Sdma {
                 Step::Partial => {}
                 Step::Done => {
                     *moved = 0;
-                    read.store(position + 4 * len as u64, Release);
+                    read.store(position.saturating_add(4 * len as u64), Release);
                 }
             }
             if Instant::now() >= deadline {
@@ -135,9 +137,11 @@ pub(super) fn copy(
 }
 
 fn copy_linear(bus: &Bus, words: &Words, moved: &mut u64) -> Result<Step, Failure> {
-    let left = words.bits(1, 0, 30) + 1 - *moved;
+    // The command is read anew for each chunk, and may have been overwritten.
+    let left = (words.bits(1, 0, 30) + 1).saturating_sub(*moved);
     let len = left.min(CHUNK);
-    copy(bus, words.quad(3) + *moved, words.quad(5) + *moved, len)?;
+    let [from, to] = [3, 5].map(|word| words.quad(word).wrapping_add(*moved));
+    copy(bus, from, to, len)?;
     *moved += len;
     Ok(if len == left {
         Step::Done
@@ -192,4 +196,21 @@ fn poll(bus: &Bus, words: &Words, _: &mut u64) -> Result<Step, Failure> {
         _ => true,
     };
     Ok(if satisfied { Step::Done } else { Step::Blocked })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Model;
+    use crate::rig::{BASE, Commands, DONE, Page, RING, RING_BYTES, WRITTEN};
+
+    #[test]
+    fn counters_at_the_end_of_their_range_run_a_command_once() {
+        let (mut page, cell) = (Page([0; _]), 0x800);
+        page.put(DONE, &[u32::MAX - 3, u32::MAX]);
+        page.put(WRITTEN, &[u32::MAX, u32::MAX]);
+        page.put(RING + RING_BYTES - 4, &[super::ATOMIC_ADD_64 << 25 | 10]);
+        page.put(RING, &[BASE as u32 + cell as u32, 0, 7, 0]);
+        assert_eq!(page.run(Model::Mi210, Commands::Sdma), Ok(()));
+        assert_eq!(page.0[cell], 7);
+    }
 }

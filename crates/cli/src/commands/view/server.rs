@@ -4,7 +4,7 @@
 //! page can too, by pointing its own name at 127.0.0.1, so the `Host` header must be a loopback one.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::FileExt;
 use std::thread;
@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-const MOST_REQUEST_BYTES: u64 = 64 << 10;
+use super::request::Request;
+
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Server {
@@ -28,22 +29,6 @@ fn random_word() -> Result<String> {
     let read = File::open("/dev/urandom").and_then(|mut file| file.read_exact(&mut bytes));
     read.context("cannot read /dev/urandom")?;
     Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
-}
-
-/// Any port will do, since ssh may forward from another.
-fn is_loopback(host: &str) -> bool {
-    let name = match host.rsplit_once(':') {
-        Some((name, port)) if port.parse::<u16>().is_ok() => name,
-        _ => host,
-    };
-    ["127.0.0.1", "localhost", "[::1]"].contains(&&*name.to_ascii_lowercase())
-}
-
-/// What follows `prefix`, found in a time that does not tell how much of it matched.
-fn after_secret<'a>(target: &'a str, prefix: &str) -> Option<&'a str> {
-    let (head, rest) = target.split_at_checked(prefix.len())?;
-    let pairs = head.bytes().zip(prefix.bytes());
-    (pairs.fold(0, |differences, (a, b)| differences | (a ^ b)) == 0).then_some(rest)
 }
 
 impl Server {
@@ -93,34 +78,12 @@ impl Server {
     fn answer(&self, mut stream: &TcpStream) -> io::Result<()> {
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        let mut lines = BufReader::new(stream.take(MOST_REQUEST_BYTES)).lines();
-        let request = lines.next().transpose()?.unwrap_or_default();
-        let mut hosts = Vec::new();
-        for line in lines {
-            match line?.split_once(':') {
-                Some((name, value)) if name.eq_ignore_ascii_case("host") => {
-                    hosts.push(is_loopback(value.trim()));
-                }
-                Some(_) => {}
-                None => break,
-            }
-        }
-        let mut words = request.split(' ');
-        let (method, target) = (words.next(), words.next().unwrap_or_default());
-        let (status, text) = match after_secret(target, &self.path) {
-            _ if hosts != [true] => ("403 Forbidden", "Use 127.0.0.1 or localhost.\n"),
-            _ if method != Some("GET") => ("405 Method Not Allowed", "Use GET.\n"),
-            Some("trace") => return self.send_trace(stream),
-            Some("") => {
-                let head = self.head("200 OK", "text/html; charset=utf-8", self.page.len() as u64);
-                return stream.write_all((head + &self.page).as_bytes());
-            }
-            _ => (
-                "404 Not Found",
-                "Use the whole address that `wavescope view` printed.\n",
-            ),
+        let (status, kind, text) = match Request::read(stream, &self.path)? {
+            Request::Trace => return self.send_trace(stream),
+            Request::Page => ("200 OK", "text/html; charset=utf-8", &*self.page),
+            Request::Refused(status, text) => (status, "text/plain", text),
         };
-        stream.write_all((self.head(status, "text/plain", text.len() as u64) + text).as_bytes())
+        stream.write_all((self.head(status, kind, text.len() as u64) + text).as_bytes())
     }
 
     fn head(&self, status: &str, kind: &str, length: u64) -> String {
