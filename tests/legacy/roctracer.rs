@@ -99,3 +99,17 @@ fn a_library_that_comes_too_late_says_so() {
     let recorded = installed(record(&late)).trace();
     assert!(!recorded.output.stderr.contains("load the library first"));
 }
+
+mod once {
+    use wavescope_testkit::Run;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+    fn a_tools_exception_is_printed() {
+        let build = Build::host(program("throwing.cpp")).link_installed("roctracer64");
+        let output = installed(Run::new(build.link("roctx64").program())).output();
+        output.assert_stderr_has("what():  from the tool\n");
+    }
+}

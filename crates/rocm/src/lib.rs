@@ -7,6 +7,7 @@
 //! - [`counters`] puts packets of its own around kernels, or beside them.
 //! - [`sampling`] has HSA sample where waves are.
 //! - [`observer`] shows the same hooks, with all their detail, to one of AMD's tool interfaces.
+//! - [`foreign`] is how those interfaces call a tool, and give it text.
 //!
 //! No lock of ours is held while a subscriber runs, or while another lock of ours is taken.
 
@@ -14,6 +15,7 @@ mod args;
 pub mod counters;
 mod devices;
 pub mod entry;
+pub mod foreign;
 mod functions;
 mod hip;
 mod hsa;

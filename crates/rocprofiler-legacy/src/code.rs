@@ -10,7 +10,7 @@ use wavescope_rocm::observer::{CodeObject, Placement, Storage};
 
 use crate::events::{self, Event, Loaded, Symbol};
 use crate::hsa;
-use crate::tool::{self, Opaque};
+use crate::tool::{self, ToolData};
 
 #[derive(Clone, Copy)]
 pub struct Kernel {
@@ -20,7 +20,7 @@ pub struct Kernel {
     pub name: &'static CStr,
     address: u64,
     /// Its descriptor, where the host can read it.
-    pub descriptor: Opaque,
+    pub descriptor: ToolData,
 }
 
 struct Object {
@@ -53,7 +53,7 @@ pub fn loaded(loaded: CodeObject<'_>) {
             symbol: tool::lasting([name, b".kd"].concat()),
             name: tool::lasting(name),
             address,
-            descriptor: Opaque(host.wrapping_byte_add(offset as usize)),
+            descriptor: ToolData(host.wrapping_byte_add(offset as usize)),
         };
         (symbol.id, kernel)
     });

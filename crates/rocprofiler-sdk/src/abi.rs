@@ -54,6 +54,7 @@ macro_rules! c_struct {
 mod generated;
 
 pub use generated::*;
+pub use wavescope_rocm::foreign::ToolData;
 
 impl Status {
     /// What a tool's callback answered, to be passed on.
@@ -100,12 +101,3 @@ impl Names {
         Some(&self.full(value)?[self.prefix..])
     }
 }
-
-/// A pointer that a tool gave us to give back, from any thread.
-#[derive(Clone, Copy)]
-pub struct ToolData(pub *mut c_void);
-
-// SAFETY: we never follow the pointer, and the interface tells tools that any thread may call back.
-unsafe impl Send for ToolData {}
-// SAFETY: as above.
-unsafe impl Sync for ToolData {}

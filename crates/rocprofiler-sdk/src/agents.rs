@@ -1,10 +1,11 @@
 //! The machine's processors, read from the driver's topology so that no runtime need have started.
 
-use std::collections::HashMap;
 use std::ffi::c_char;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::{env, fs};
+
+use wavescope_counters::Hardware;
 
 use crate::abi::*;
 use crate::text;
@@ -41,23 +42,8 @@ pub fn is_gpu(id: AgentId) -> bool {
     find(id).is_ok_and(|agent| agent.r#type == AgentType::GPU)
 }
 
-/// A topology file: a name and a number on each line.
-struct Properties(HashMap<String, u64>);
-
-impl Properties {
-    fn read(folder: &Path) -> Self {
-        let text = read(folder.join("properties"));
-        let pairs = text.lines().filter_map(|line| line.split_once(' '));
-        Self(
-            pairs
-                .filter_map(|(name, value)| Some((name.into(), value.parse().ok()?)))
-                .collect(),
-        )
-    }
-
-    fn get(&self, name: &str) -> u64 {
-        self.0.get(name).copied().unwrap_or(0)
-    }
+fn properties_of(folder: &Path) -> Hardware {
+    Hardware::parse(&read(folder.join("properties")))
 }
 
 fn read(path: impl AsRef<Path>) -> String {
@@ -79,9 +65,9 @@ fn read_all(nodes: &Path) -> Vec<Agent> {
         .map(|node: u32| (node, nodes.join(node.to_string())))
         .take_while(|(_, folder)| folder.exists())
     {
-        let properties = Properties::read(&folder);
+        let properties = properties_of(&folder);
         // A device that this container or job may not use has no readable properties.
-        if properties.0.is_empty() {
+        if properties == Hardware::default() {
             continue;
         }
         let mut agent = describe(&folder, &properties);
@@ -98,7 +84,7 @@ fn read_all(nodes: &Path) -> Vec<Agent> {
     agents
 }
 
-fn describe(folder: &Path, properties: &Properties) -> Agent {
+fn describe(folder: &Path, properties: &Hardware) -> Agent {
     let mut agent = from_properties!(Agent, properties,
         cpu_cores_count simd_count mem_banks_count caches_count io_links_count cpu_core_id_base
         simd_id_base max_waves_per_simd lds_size_in_kb gds_size_in_kb num_gws wave_front_size num_xcc
@@ -137,9 +123,9 @@ fn describe(folder: &Path, properties: &Properties) -> Agent {
     agent
 }
 
-fn parts<T>(node: &Path, sort: &str, count: u32, describe: impl Fn(Properties) -> T) -> *const T {
+fn parts<T>(node: &Path, sort: &str, count: u32, describe: impl Fn(Hardware) -> T) -> *const T {
     let parts =
-        (0..count).map(|index| describe(Properties::read(&node.join(format!("{sort}/{index}")))));
+        (0..count).map(|index| describe(properties_of(&node.join(format!("{sort}/{index}")))));
     if count == 0 {
         std::ptr::null()
     } else {
@@ -148,7 +134,7 @@ fn parts<T>(node: &Path, sort: &str, count: u32, describe: impl Fn(Properties) -
 }
 
 fn keep(text: &str) -> *const c_char {
-    text::keep(&text::c_string(text)).as_ptr()
+    text::lasting(text).as_ptr()
 }
 
 fn describe_cpu(agent: &mut Agent) {

@@ -65,7 +65,7 @@ pub unsafe fn describe(
             text: text.as_ptr(),
             dereferences,
         };
-        if visit(argument) != 0 {
+        if crate::foreign::call(|| visit(argument)) != 0 {
             break;
         }
     }

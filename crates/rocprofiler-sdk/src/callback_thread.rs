@@ -59,7 +59,7 @@ pub fn announcing<T>(spawn: impl FnOnce() -> T) -> T {
         for (callbacks, data) in &watchers {
             if let Some(callback) = callbacks[moment] {
                 // SAFETY: the tool asked for this call.
-                unsafe { callback(RuntimeLibrary::LIBRARY, data.0) };
+                crate::foreign::call(|| unsafe { callback(RuntimeLibrary::LIBRARY, data.0) });
             }
         }
     };

@@ -4,7 +4,7 @@
 //!
 //! | part | modules |
 //! |---|---|
-//! | tools and what they set up | `discovery`, `tools`, `foreign`, `context`, `buffer`, `callback_thread` |
+//! | tools and what they set up | `discovery`, `tools`, `context`, `buffer`, `callback_thread` |
 //! | what every report has | `operation`, `correlation`, `external`, `clock` |
 //! | from the hooks to each domain's reports | `hooks`, `domains`, `tables` |
 //! | hardware counters and PC sampling | `counters`, `sampling` |
@@ -25,7 +25,6 @@ mod discovery;
 mod domains;
 mod exports;
 mod external;
-mod foreign;
 mod fork;
 mod hooks;
 mod kinds;
@@ -34,8 +33,9 @@ mod per_thread;
 mod sampling;
 mod status;
 mod tables;
-mod text;
 mod tools;
+
+use wavescope_rocm::foreign::{self, text, warn};
 
 pub use hooks::install;
 
@@ -46,9 +46,3 @@ const VERSION: abi::VersionTriplet = abi::VersionTriplet {
 };
 const VERSION_NUMBER: u32 = VERSION.major * 10_000 + VERSION.minor * 100 + VERSION.patch;
 const VERSION_TEXT: &std::ffi::CStr = c"1.0.0";
-
-/// Tells the user of something that a tool asked for and will not get.
-fn warn(message: impl std::fmt::Display) {
-    use std::io::Write;
-    _ = writeln!(std::io::stderr(), "wavescope: {message}");
-}

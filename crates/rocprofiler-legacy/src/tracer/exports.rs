@@ -14,7 +14,7 @@ use wavescope_rocm::observer;
 use super::names::{self, Hip};
 use super::pool::{Pool, Properties, Record};
 use super::{CALLBACKS, Callback, CallbackFunction, Domain, IS_STOPPED, POOLS, Table, calls};
-use crate::tool::{self, Failure, Opaque, Result};
+use crate::tool::{self, Failure, Result, ToolData};
 use crate::{events, hooks};
 
 const ERROR: i32 = -1;
@@ -120,7 +120,7 @@ fn set<T: Clone>(
     Ok(())
 }
 
-fn callback(function: Option<CallbackFunction>, argument: Opaque) -> Result<Option<Callback>> {
+fn callback(function: Option<CallbackFunction>, argument: ToolData) -> Result<Option<Callback>> {
     Ok(Some(Callback(given(function, "the callback")?, argument)))
 }
 
@@ -202,7 +202,7 @@ fn switch(to_stopped: bool) {
     if IS_STOPPED.swap(to_stopped, Relaxed) != to_stopped {
         guard(hooks::refresh);
         let notify = lock(&SWITCHES)[usize::from(to_stopped)];
-        notify.inspect(|notify| notify());
+        notify.inspect(|notify| tool::call(|| notify()));
     }
 }
 
@@ -220,13 +220,13 @@ mod with_status {
     use super::*;
 
     exports! {
-        fn enable_op_callback(domain: u32, operation: u32, function: Option<CallbackFunction>, argument: Opaque) {
+        fn enable_op_callback(domain: u32, operation: u32, function: Option<CallbackFunction>, argument: ToolData) {
             set(&CALLBACKS, Some(domain), Some(operation), callback(function, argument)?)
         }
-        fn enable_domain_callback(domain: u32, function: Option<CallbackFunction>, argument: Opaque) {
+        fn enable_domain_callback(domain: u32, function: Option<CallbackFunction>, argument: ToolData) {
             set(&CALLBACKS, Some(domain), None, callback(function, argument)?)
         }
-        fn enable_callback(function: Option<CallbackFunction>, argument: Opaque) {
+        fn enable_callback(function: Option<CallbackFunction>, argument: ToolData) {
             set(&CALLBACKS, None, None, callback(function, argument)?)
         }
         fn disable_op_callback(domain: u32, operation: u32) { set(&CALLBACKS, Some(domain), Some(operation), None) }

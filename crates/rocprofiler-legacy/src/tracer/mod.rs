@@ -14,7 +14,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use wavescope_probe::{Marker, MarkerAction, Topics};
 
 use crate::events;
-use crate::tool::{self, Opaque};
+use crate::tool::{self, ToolData};
 use pool::Pool;
 
 pub const LIBRARY: &str = "libroctracer64";
@@ -56,10 +56,10 @@ impl Domain {
     }
 }
 
-type CallbackFunction = unsafe extern "C" fn(u32, u32, *const c_void, Opaque);
+type CallbackFunction = unsafe extern "C" fn(u32, u32, *const c_void, ToolData);
 
 #[derive(Clone, Copy)]
-struct Callback(CallbackFunction, Opaque);
+struct Callback(CallbackFunction, ToolData);
 
 impl Callback {
     /// # Safety

@@ -9,7 +9,7 @@ use std::time::Duration;
 use wavescope_probe::{lock, thread};
 
 use super::Domain;
-use crate::tool::{self, Opaque};
+use crate::tool::{self, ToolData};
 
 /// `activity_record_t`.
 #[derive(Clone, Copy)]
@@ -48,10 +48,10 @@ impl Record {
 pub struct Properties {
     mode: u32,
     buffer_bytes: usize,
-    allocate: Option<extern "C" fn(&mut Opaque, usize, Opaque)>,
-    allocate_argument: Opaque,
-    pub deliver: Option<unsafe extern "C" fn(*const c_char, *const c_char, Opaque)>,
-    deliver_argument: Opaque,
+    allocate: Option<extern "C" fn(&mut ToolData, usize, ToolData)>,
+    allocate_argument: ToolData,
+    pub deliver: Option<unsafe extern "C" fn(*const c_char, *const c_char, ToolData)>,
+    deliver_argument: ToolData,
 }
 
 /// With this many batches waiting, a writer waits too, but only so long: the tool's callback may
@@ -75,7 +75,7 @@ pub struct Pool {
     /// In records.
     capacity: usize,
     /// What the tool's allocator gave, or null if it has none. Batches are delivered from there.
-    memory: Opaque,
+    memory: ToolData,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -90,7 +90,7 @@ impl Pool {
     pub fn open(properties: Properties) -> Option<Arc<Self>> {
         // An external id and its call are never parted.
         let capacity = (properties.buffer_bytes / size_of::<Record>()).max(2);
-        let mut memory = Opaque(std::ptr::null_mut());
+        let mut memory = ToolData(std::ptr::null_mut());
         if let Some(allocate) = properties.allocate {
             tool::call(|| {
                 allocate(

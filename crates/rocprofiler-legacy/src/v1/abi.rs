@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 
 use crate::events;
 use crate::hsa::Agent;
-use crate::tool::{Failure, Opaque};
+use crate::tool::{Failure, ToolData};
 
 pub const INFO_BREAK: i32 = 1;
 pub const ERROR: i32 = 0x1000;
@@ -65,19 +65,19 @@ pub type Handle = usize;
 #[repr(C)]
 pub struct Group {
     pub index: u32,
-    pub features: *const Opaque,
+    pub features: *const ToolData,
     pub feature_count: u32,
     pub context: Handle,
 }
 
-pub type Handler = extern "C" fn(Group, Opaque) -> bool;
+pub type Handler = extern "C" fn(Group, ToolData) -> bool;
 
 #[repr(C)]
 pub struct Properties {
     pub queue: u64,
     pub queue_depth: u32,
     pub handler: Option<Handler>,
-    pub argument: Opaque,
+    pub argument: ToolData,
 }
 
 /// When a kernel was queued, began, ended and was reported.
@@ -102,12 +102,12 @@ pub struct Launch {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct QueueCallbacks {
-    pub dispatch: Option<extern "C" fn(&Launch, Opaque, &mut Group) -> i32>,
-    pub create: Option<extern "C" fn(u64, Opaque) -> i32>,
-    pub destroy: Option<extern "C" fn(u64, Opaque) -> i32>,
+    pub dispatch: Option<extern "C" fn(&Launch, ToolData, &mut Group) -> i32>,
+    pub create: Option<extern "C" fn(u64, ToolData) -> i32>,
+    pub destroy: Option<extern "C" fn(u64, ToolData) -> i32>,
 }
 
-pub type EventCallbacks = [Option<extern "C" fn(u32, &events::Data, Opaque) -> i32>; 6];
+pub type EventCallbacks = [Option<extern "C" fn(u32, &events::Data, ToolData) -> i32>; 6];
 
 #[repr(C)]
 pub struct HsaCallbacks(pub EventCallbacks);
@@ -128,7 +128,7 @@ pub struct Info {
 #[repr(C)]
 pub struct PoolEntry {
     pub context: Handle,
-    pub payload: Opaque,
+    pub payload: ToolData,
 }
 
 #[derive(Clone, Copy)]
@@ -136,8 +136,8 @@ pub struct PoolEntry {
 pub struct PoolProperties {
     pub entries: u32,
     pub payload_bytes: u32,
-    pub handler: Option<extern "C" fn(&PoolEntry, Opaque) -> bool>,
-    pub argument: Opaque,
+    pub handler: Option<extern "C" fn(&PoolEntry, ToolData) -> bool>,
+    pub argument: ToolData,
 }
 
 const _: () = {

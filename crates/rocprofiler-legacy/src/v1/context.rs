@@ -14,14 +14,14 @@ use wavescope_rocm::observer;
 use super::abi::{self, Feature, Group, Handle, error};
 use super::metrics::Gpu;
 use crate::hsa::Agent;
-use crate::tool::{Failure, Opaque, Result};
+use crate::tool::{Failure, Result, ToolData};
 
 /// One group's features.
 pub struct Pass {
     /// `None` if there are no features.
     pub profile: Option<Arc<Profile>>,
     /// Each points at a [`Feature`] of the tool's.
-    features: Vec<Opaque>,
+    features: Vec<ToolData>,
     are_whole: Vec<bool>,
 }
 
@@ -60,7 +60,7 @@ impl Plan {
                     ));
                 }
             };
-            found.push((Opaque(place.cast()), gpu.metric(&name.to_string_lossy())?));
+            found.push((ToolData(place.cast()), gpu.metric(&name.to_string_lossy())?));
         }
         let metrics = || found.iter().map(|(_, (metric, _))| metric);
         let groups = match fits(metrics()) {

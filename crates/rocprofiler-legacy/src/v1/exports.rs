@@ -17,7 +17,7 @@ use super::pool::Pool;
 use super::{EVENTS, queues};
 use crate::hooks;
 use crate::hsa::{self, Agent};
-use crate::tool::{self, Failure, Opaque, Result};
+use crate::tool::{self, Failure, Result, ToolData};
 
 /// The kinds of information.
 const METRICS: u32 = 0;
@@ -154,9 +154,9 @@ exports! {
         (0..context.plan.passes.len() as u32).try_for_each(|index| context.write(index).map(drop))
     }
     // No context has a trace, since `open` refuses them.
-    fn iterate_trace_data(context: Handle, _callback: usize, _data: Opaque) { Context::find(context).map(drop) }
+    fn iterate_trace_data(context: Handle, _callback: usize, _data: ToolData) { Context::find(context).map(drop) }
 
-    fn set_queue_callbacks(callbacks: QueueCallbacks, argument: Opaque) {
+    fn set_queue_callbacks(callbacks: QueueCallbacks, argument: ToolData) {
         queues::set(Some((callbacks, argument)));
         hooks::catch_up();
         Ok(())
@@ -173,7 +173,7 @@ exports! {
         queues::switch(false);
         Ok(())
     }
-    fn set_hsa_callbacks(callbacks: HsaCallbacks, argument: Opaque) {
+    fn set_hsa_callbacks(callbacks: HsaCallbacks, argument: ToolData) {
         *lock(&EVENTS) = (callbacks.0, argument);
         hooks::catch_up();
         Ok(())
@@ -207,7 +207,7 @@ exports! {
         };
         Ok(())
     }
-    fn iterate_info(agent: Option<&Agent>, kind: u32, visit: Option<extern "C" fn(Info, Opaque) -> i32>, argument: Opaque) {
+    fn iterate_info(agent: Option<&Agent>, kind: u32, visit: Option<extern "C" fn(Info, ToolData) -> i32>, argument: ToolData) {
         let visit = given(visit, "the callback")?;
         let gpus = match (kind, agent) {
             (METRICS, Some(&agent)) => vec![Gpu::of(agent)?],
@@ -215,7 +215,7 @@ exports! {
             (TRACES, _) => Vec::new(),
             _ => return Err(unknown("list of kind", kind)),
         };
-        let mut answers = gpus.iter().flat_map(|gpu| gpu.list()).map(|info| visit(info, argument));
+        let mut answers = gpus.iter().flat_map(|gpu| gpu.list()).map(|info| tool::call(|| visit(info, argument)));
         match answers.find(|&status| status != hsa::SUCCESS) {
             None | Some(abi::INFO_BREAK) => Ok(()),
             Some(status) => Err(Failure(status, "the tool's callback failed".into())),

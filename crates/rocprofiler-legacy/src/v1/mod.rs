@@ -16,7 +16,7 @@ use wavescope_probe::libraries::Library;
 use wavescope_probe::{Topics, guard, lock};
 use wavescope_rocm::observer::{self, Watcher};
 
-use crate::tool::{self, Opaque, warn};
+use crate::tool::{self, ToolData, warn};
 use crate::{events, hooks};
 use abi::{EventCallbacks, Settings};
 
@@ -44,7 +44,8 @@ const UNASKED: Settings = Settings {
 };
 
 static SETTINGS: Mutex<Settings> = Mutex::new(UNASKED);
-static EVENTS: Mutex<(EventCallbacks, Opaque)> = Mutex::new(([None; 6], Opaque(ptr::null_mut())));
+static EVENTS: Mutex<(EventCallbacks, ToolData)> =
+    Mutex::new(([None; 6], ToolData(ptr::null_mut())));
 
 /// From HSA's start to its end.
 static IS_LOADED: AtomicBool = AtomicBool::new(false);

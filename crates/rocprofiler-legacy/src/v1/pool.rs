@@ -8,7 +8,7 @@ use wavescope_rocm::observer;
 
 use super::abi::{self, Handle, PoolEntry, PoolProperties};
 use super::context::{Context, Plan};
-use crate::tool::{self, Failure, Opaque, Result};
+use crate::tool::{self, Failure, Result, ToolData};
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -37,7 +37,7 @@ impl State {
         let (context, payload) = &mut self.entries[index];
         PoolEntry {
             context: *context,
-            payload: Opaque(payload.as_mut_ptr().cast()),
+            payload: ToolData(payload.as_mut_ptr().cast()),
         }
     }
 }

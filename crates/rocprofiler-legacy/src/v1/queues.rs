@@ -15,13 +15,13 @@ use wavescope_rocm_api::ApiFunction;
 use super::abi::{Group, Launch, QueueCallbacks, Times, error};
 use super::context::{self, Context};
 use crate::hsa::{self, Agent};
-use crate::tool::{self, Opaque, Result};
+use crate::tool::{self, Result, ToolData};
 use crate::{code, hooks};
 
 #[derive(Clone, Copy)]
 struct Callbacks {
     functions: QueueCallbacks,
-    argument: Opaque,
+    argument: ToolData,
     is_started: bool,
 }
 
@@ -36,7 +36,7 @@ fn in_effect() -> Option<Callbacks> {
     callbacks().filter(|_| super::settings().intercept_mode != 0)
 }
 
-pub(super) fn set(to: Option<(QueueCallbacks, Opaque)>) {
+pub(super) fn set(to: Option<(QueueCallbacks, ToolData)>) {
     static ADDED: Once = Once::new();
     ADDED.call_once(|| counters::add_client(&Counting));
     *lock(&CALLBACKS) = to.map(|(functions, argument)| Callbacks {
@@ -182,7 +182,7 @@ fn follow(launch: &Launch, group: Group) -> Result<Option<Watcher>> {
     let mut flight = Flight {
         context: Some(context),
         group: group.index,
-        times: Opaque(launch.record.cast_mut().cast()),
+        times: ToolData(launch.record.cast_mut().cast()),
     };
     let Some(profile) = profile else {
         return Ok(Some(Box::new(move |span| {
@@ -207,7 +207,7 @@ struct Flight {
     /// Until it has finished.
     context: Option<Arc<Context>>,
     group: u32,
-    times: Opaque,
+    times: ToolData,
 }
 
 impl Flight {

@@ -2,7 +2,6 @@
 //!
 //! GPUs of one architecture share ids, since tools list one GPU's counters and use them on all.
 
-use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
@@ -62,7 +61,6 @@ impl Counter {
 
     pub fn info(&self) -> CounterInfoV0 {
         const IS_DERIVED: u8 = 2;
-        let keep = |text: &str| text::keep(&text::c_string(text)) as &'static CStr;
         let (block, expression, bits) = match &self.definition.source {
             Source::Event { block, .. } => (&**block, "", 0),
             Source::Formula(formula) | Source::LegacyFormula(formula) => {
@@ -71,10 +69,10 @@ impl Counter {
         };
         CounterInfoV0 {
             id: self.id,
-            name: keep(&self.definition.name).as_ptr(),
-            description: keep(&self.definition.description).as_ptr(),
-            block: keep(block).as_ptr(),
-            expression: keep(expression).as_ptr(),
+            name: text::lasting(&self.definition.name).as_ptr(),
+            description: text::lasting(&self.definition.description).as_ptr(),
+            block: text::lasting(block).as_ptr(),
+            expression: text::lasting(expression).as_ptr(),
             bits,
         }
     }

@@ -92,7 +92,7 @@ impl Layout {
         if values.shape().is_empty() {
             values = Values::new(vec![(Dimension::Instance, 1)], Vec::new());
         }
-        let name = |dimension: Dimension| text::keep(&text::c_string(dimension.name())).as_ptr();
+        let name = |dimension: Dimension| text::lasting(dimension.name()).as_ptr();
         let dimensions =
             values
                 .shape()

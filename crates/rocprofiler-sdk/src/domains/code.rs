@@ -218,7 +218,7 @@ fn describe(object: &observer::CodeObject<'_>) -> ObjectData {
         code_object_id: object.record.id.0.into(),
         agent_id: agents::of_node(object.placement.node),
         hsa_agent: object.placement.hsa_agent,
-        uri: text::keep(&text::c_string(object.record.uri.as_bytes())).as_ptr(),
+        uri: text::lasting(object.record.uri.as_bytes()).as_ptr(),
         load_base: object.record.address.0,
         load_size: object.record.bytes,
         load_delta: object.placement.delta,
@@ -240,8 +240,7 @@ fn describe_kernel(
         kernel_id,
         code_object_id,
         // Tools get the name of the kernel's descriptor, as HSA has it.
-        kernel_name: text::keep(&text::c_string([symbol.name.as_bytes(), b".kd"].concat()))
-            .as_ptr(),
+        kernel_name: text::lasting([symbol.name.as_bytes(), b".kd"].concat()).as_ptr(),
         kernel_object: symbol.address.0,
         kernarg_segment_size: symbol.argument_bytes.unwrap_or(0),
         kernarg_segment_alignment: details.argument_alignment,

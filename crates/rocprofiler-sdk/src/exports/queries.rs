@@ -170,7 +170,7 @@ pub fn query_buffer_tracing_kind_operation_name(
 
 /// Visits each value until a visit returns something other than 0.
 fn each(mut values: impl Iterator<Item = i32>, mut visit: impl FnMut(i32) -> i32) -> Result {
-    values.any(|value| visit(value) != 0);
+    values.any(|value| foreign::call(|| visit(value)) != 0);
     Ok(())
 }
 

@@ -17,6 +17,11 @@ pub fn keep(text: &CStr) -> &'static CStr {
     })
 }
 
+/// The same for bytes, up to the first NUL.
+pub fn lasting(bytes: impl AsRef<[u8]>) -> &'static CStr {
+    keep(&c_string(bytes))
+}
+
 /// `bytes` up to the first NUL, if there is one.
 pub fn c_string(bytes: impl AsRef<[u8]>) -> CString {
     let before_nul = bytes.as_ref().split(|&byte| byte == 0).next();
