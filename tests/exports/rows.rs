@@ -327,12 +327,12 @@ fn a_fill_counts_once() {
 
 #[test]
 fn a_formula_is_text_unless_asked_otherwise() {
-    let trace = Fixture::new().add(range("=1+1", Some(0), 1, 2)).write();
-    let guarded = Export::new(&trace, "csv", &[]);
-    guarded.output.assert_stderr_has("--verbatim");
-    assert_eq!(guarded.slices("ranges")[0].0, "'=1+1");
-    assert_eq!(
-        Export::new(&trace, "csv", &["--verbatim"]).slices("ranges")[0].0,
-        "=1+1"
-    );
+    for formula in ["=1+1", " +A1", "\t@SUM(A1)"] {
+        let trace = Fixture::new().add(range(formula, Some(0), 1, 2)).write();
+        let guarded = Export::new(&trace, "csv", &[]);
+        guarded.output.assert_stderr_has("--verbatim");
+        assert_eq!(guarded.slices("ranges")[0].0, format!("'{formula}"));
+        let verbatim = Export::new(&trace, "csv", &["--verbatim"]);
+        assert_eq!(verbatim.slices("ranges")[0].0, formula);
+    }
 }

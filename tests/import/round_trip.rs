@@ -15,7 +15,7 @@ pub fn totals(tables: &[&str]) -> String {
 
 fn exported(formats: &[&str], check: impl Fn(&Trace, &Trace)) {
     let trace = Fixture::new()
-        .add(range("outer", Some(0), 1000, 9000))
+        .add(range("\t-outer", Some(0), 1000, 9000))
         .add(range("=a,\"b\"\nc", Some(1), 1100, 3001))
         .add(call(LAUNCH, 1, 1200, 1300))
         .add(kernel(SAXPY, caused(1, 1400, 1907)))

@@ -69,7 +69,7 @@ impl TracedProcess {
     }
 
     /// Whether activity without times ran at times that are not known, rather than never finished.
-    pub fn has_unknown_times(&self) -> bool {
+    fn has_unknown_times(&self) -> bool {
         self.declares("unknown-times")
     }
 
@@ -385,11 +385,16 @@ pub(crate) fn listed(items: &[String]) -> String {
     }
 }
 
-/// "a, b, c and 5 more"; `None` for no items.
-fn some_of(mut items: Vec<String>) -> Option<String> {
-    if items.len() > MOST_NAMED + 1 {
-        let more = items.drain(MOST_NAMED..).count();
+/// "a, b, c and 5 more", in at most `most` parts.
+pub(crate) fn abridged(mut items: Vec<String>, most: usize) -> String {
+    if items.len() > most {
+        let more = items.drain(most - 1..).count();
         items.push(format!("{more} more"));
     }
-    (!items.is_empty()).then(|| listed(&items))
+    listed(&items)
+}
+
+/// The first few; `None` for no items.
+fn some_of(items: Vec<String>) -> Option<String> {
+    (!items.is_empty()).then(|| abridged(items, MOST_NAMED + 1))
 }

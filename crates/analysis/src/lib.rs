@@ -17,6 +17,7 @@ pub mod limits;
 pub mod names;
 mod process;
 pub mod sort;
+pub mod spreadsheet;
 pub mod sql;
 pub mod summary;
 pub mod terminal;

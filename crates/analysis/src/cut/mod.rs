@@ -12,7 +12,7 @@ mod survey;
 
 use std::sync::Arc;
 
-use crate::caveats::listed;
+use crate::caveats::abridged;
 use crate::terminal::{duration, escape};
 use crate::{Error, Source};
 use source::{Harvest, Part};
@@ -122,10 +122,6 @@ fn quoted(name: &str) -> String {
 }
 
 /// "a, b and c", or the first few of many.
-fn some(mut items: Vec<String>) -> String {
-    if items.len() > MOST_LISTED {
-        let more = items.drain(MOST_LISTED - 1..).count();
-        items.push(format!("{more} more"));
-    }
-    listed(&items)
+fn some(items: Vec<String>) -> String {
+    abridged(items, MOST_LISTED)
 }

@@ -7,6 +7,7 @@ use rusqlite::Statement;
 use rusqlite::types::ValueRef;
 
 use super::failed;
+use crate::spreadsheet::is_formula;
 use crate::terminal::{self, Align, counted};
 use crate::{Caveat, Error, json};
 
@@ -155,8 +156,7 @@ struct Csv {
 
 impl Csv {
     fn text(&mut self, text: &str, output: &mut impl Write) -> io::Result<()> {
-        let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-        let guard = if self.guard_formulas && is_formula {
+        let guard = if self.guard_formulas && is_formula(text) {
             "'"
         } else {
             ""

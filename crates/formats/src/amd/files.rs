@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use tempfile::{Builder, NamedTempFile, TempDir, TempPath};
+use wavescope_analysis::spreadsheet::is_formula;
 use wavescope_analysis::terminal::escape_path;
 use wavescope_analysis::{Caveat, Error, Source};
 
@@ -151,7 +152,7 @@ impl<'a> Files<'a> {
     /// Whether `text` needs an apostrophe in front, lest a spreadsheet run it.
     #[inline]
     pub fn guards(&self, text: &str) -> bool {
-        let guards = text.starts_with(['=', '+', '-', '@']) && !self.options.verbatim;
+        let guards = is_formula(text) && !self.options.verbatim;
         if guards {
             self.has_guarded_formula.set(true);
         }

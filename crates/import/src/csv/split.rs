@@ -9,6 +9,7 @@ use std::io::{BufRead, Read};
 use std::ops::Range;
 
 use memchr::memchr;
+use wavescope_analysis::spreadsheet::is_formula;
 
 use crate::fault::{Fault, MOST_RECORD_BYTES, USE_THE_ORIGINAL};
 
@@ -59,7 +60,7 @@ impl Record {
             return Cow::Borrowed(&[]);
         };
         let name = match self.text[range.clone()].trim_ascii() {
-            name @ [b'\'', b'=' | b'+' | b'-' | b'@', ..] => &name[1..],
+            [b'\'', rest @ ..] if is_formula(&String::from_utf8_lossy(rest)) => rest,
             name => name,
         };
         if !is_doubled {
