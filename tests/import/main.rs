@@ -8,7 +8,7 @@ mod bad_input;
 mod databases;
 mod folders;
 mod json;
-mod real;
+mod on_request;
 mod round_trip;
 mod tables;
 

@@ -17,6 +17,8 @@ const ONCE: &str = "once";
 pub const OPT_IN: &str = "opt_in";
 /// Ignored tests in a module of this name are left to `cargo xtask nvidia`.
 pub const ON_GPU: &str = "on_gpu";
+/// Ignored tests in a module of this name need files that cannot be installed, and are never run.
+const ON_REQUEST: &str = "on_request";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,7 +61,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut ignored = args.list_ignored()?;
     let is_in = |name: &String, module| name.split("::").any(|part| part == module);
-    ignored.retain(|name| !is_in(name, ON_GPU));
+    ignored.retain(|name| !is_in(name, ON_GPU) && !is_in(name, ON_REQUEST));
     ignored.retain(|name| args.opt_in || !is_in(name, OPT_IN));
     let (once, per_stack): (Vec<_>, Vec<_>) =
         (ignored.into_iter()).partition(|name| is_in(name, ONCE) || is_in(name, OPT_IN));

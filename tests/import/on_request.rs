@@ -1,12 +1,11 @@
 //! Traces that other people recorded on real GPUs. They are not ours to ship, so this runs only
-//! where they are present.
+//! when it is asked for.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use wavescope_testkit::{repository, wavescope};
+use wavescope_testkit::wavescope;
 
 use crate::round_trip::totals;
 
@@ -64,15 +63,10 @@ fn answers() -> Vec<(&'static str, String, Value)> {
 }
 
 #[test]
+#[ignore = "needs other people's traces: name their folder in WAVESCOPE_REAL_TRACES"]
 fn the_real_sets_give_their_known_counts_and_totals() {
-    let beside = || repository().with_file_name("shared").join("real-traces");
-    let folder = std::env::var_os(VARIABLE).map_or_else(beside, PathBuf::from);
-    if !folder.is_dir() {
-        // The test harness hides what `eprintln!` writes.
-        let message =
-            format!("NOT CHECKED: the real traces are absent; {VARIABLE} names their folder");
-        return writeln!(std::io::stderr(), "{message}").unwrap();
-    }
+    let folder = std::env::var_os(VARIABLE).map(PathBuf::from);
+    let folder = folder.unwrap_or_else(|| panic!("name the traces' folder in {VARIABLE}"));
     for (set, query, answer) in answers() {
         // One set is 37 MB, which takes a debug build long on a busy machine.
         let sql = wavescope().timeout(Duration::from_secs(900)).arg("sql");
