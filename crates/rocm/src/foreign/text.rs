@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
-use std::sync::Mutex;
 
-use wavescope_probe::lock;
+use wavescope_probe::fork::ForkMutex;
 
 /// A copy of `text` that lasts as long as the process. Equal texts share one copy.
 pub fn keep(text: &CStr) -> &'static CStr {
-    static KEPT: Mutex<BTreeSet<&'static CStr>> = Mutex::new(BTreeSet::new());
-    let mut kept = lock(&KEPT);
+    static KEPT: ForkMutex<BTreeSet<&CStr>> = ForkMutex::new(BTreeSet::new(), |_| BTreeSet::new());
+    let mut kept = KEPT.lock();
     kept.get(text).copied().unwrap_or_else(|| {
         let copy = &*Box::leak(Box::<CStr>::from(text));
         kept.insert(copy);
