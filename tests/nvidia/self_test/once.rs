@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use wavescope_selftest::{Diary, Outcome, Recorded, Vendor, checks};
+use wavescope_selftest::{Check, Diary, Outcome, Recorded, Vendor, checks};
 use wavescope_testkit::wavescope;
 use wavescope_trace::{Direction, Event, Kernel, Span, StreamId, Time, Transfer, Value};
 
@@ -203,13 +203,25 @@ fn each_kind_of_damage_fails_its_own_checks() {
                 .activity
                 .sort_by_key(|event| event.work().map(|work| work.correlation));
             damage(&mut recorded.activity);
-            let mut checks = match run {
+            let checks = match run {
                 "timed" => checks::timed(Vendor::Nvidia, &recorded, visit),
                 _ => vec![checks::waves(Vendor::Nvidia, &recorded, visit)],
             };
-            checks.retain(|check| check.outcome == Outcome::Failed);
-            let failed: Vec<_> = checks.iter().map(|check| check.name).collect();
-            assert_eq!(failed, *right, "{run} case {number}: {checks:#?}");
+            assert_eq!(failed(&checks), *right, "{run} case {number}: {checks:#?}");
         }
     }
+
+    let stem = report.kept().unwrap().join("nvidia-timed");
+    let mut visit = Diary::read(&stem.with_extension("json")).visits.remove(0);
+    visit.pci_address = "0000:3c:00.0".into();
+    let recorded = Recorded::read(&stem.with_extension("wscope")).unwrap();
+    assert_eq!(
+        failed(&checks::timed(Vendor::Nvidia, &recorded, &visit)),
+        ["device"]
+    );
+}
+
+fn failed(checks: &[Check]) -> Vec<&str> {
+    let failed = checks.iter().filter(|it| it.outcome == Outcome::Failed);
+    failed.map(|check| check.name).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use wavescope_trace::{Call, CorrelationId, Event, Kernel, Range, Role, Symbol, Time, Work};
+use wavescope_trace::{Call, CorrelationId, Event, Kernel, Range, Role, Span, Symbol, Time, Work};
 
 use crate::plan::{self, Action};
 use crate::{Recorded, Vendor, Visit};
@@ -13,6 +13,8 @@ pub struct Evidence<'a> {
     pub visit: &'a Visit,
     /// What the program asked for, each with its stream.
     pub plan: Vec<(usize, Action)>,
+    /// The outer range's times, which are unknown if it is missing.
+    pub outer: Span,
     /// The outer range and those within it, by their starts.
     pub ranges: Vec<&'a Range>,
     /// The calls within the outer range.
@@ -40,11 +42,10 @@ impl<'a> Evidence<'a> {
         }
         let name = plan::outer_range(visit.gpu);
         let outer = ranges.iter().find(|range| range.name == name.as_str());
+        let outer = outer.map(|range| range.span).unwrap_or_default();
         // If it is missing the diary stands in, so that only the checks of ranges fail.
-        let start = outer.and_then(|range| range.span.start);
-        let end = outer.and_then(|range| range.span.end);
-        let start = start.unwrap_or(Time(visit.opened[0]));
-        let period = Some(start)..=end.or(Some(Time(visit.closed[1])));
+        let start = outer.start.unwrap_or(Time(visit.opened[0]));
+        let period = Some(start)..=outer.end.or(Some(Time(visit.closed[1])));
         ranges.retain(|range| period.contains(&range.span.start));
         ranges.sort_by_key(|range| (range.span.start, range.depth));
         calls.retain(|call| period.contains(&call.span.start));
@@ -69,6 +70,7 @@ impl<'a> Evidence<'a> {
             recorded,
             visit,
             plan: plan::actions(visit.hold.is_none()),
+            outer,
             ranges,
             calls,
             operations,

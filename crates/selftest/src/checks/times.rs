@@ -7,7 +7,7 @@ use wavescope_analysis::terminal::duration;
 use wavescope_trace::{Role, Span, Time, Timing};
 
 use super::evidence::Evidence;
-use crate::plan::{self, Kernel};
+use crate::plan::Kernel;
 use crate::{Check, Hold};
 
 /// By how many nanoseconds a time may be out. A runtime translates the GPU's clock from a few
@@ -103,15 +103,9 @@ pub fn gpu_clock(evidence: &Evidence) -> Check {
 }
 
 pub fn host_clock(evidence: &Evidence) -> Check {
-    let name = plan::outer_range(evidence.visit.gpu);
-    let outer = evidence
-        .ranges
-        .iter()
-        .find(|range| range.name == name.as_str());
-    let span = outer.map(|range| range.span).unwrap_or_default();
     let errors = [
-        excess(span.start, evidence.visit.opened),
-        excess(span.end, evidence.visit.closed),
+        excess(evidence.outer.start, evidence.visit.opened),
+        excess(evidence.outer.end, evidence.visit.closed),
     ];
     within_slack("host clock", "off the system's", &errors)
 }
