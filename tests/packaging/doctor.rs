@@ -12,11 +12,7 @@ fn doctor() -> Run {
 /// Checks the status, and that the report has each of `expected`, however its lines are broken.
 #[track_caller]
 fn check(command: Run, status: i32, expected: &[&str]) {
-    let output = command.exit_with(status);
-    let report = Vec::from_iter(output.stdout.split_whitespace()).join(" ");
-    for text in expected {
-        assert!(report.contains(text), "no {text:?} in {output}");
-    }
+    command.exit_with(status).assert_stdout_says(expected);
 }
 
 fn empty_main() -> PathBuf {

@@ -150,7 +150,9 @@ impl Catalogue {
     pub(crate) fn unknown(&self, name: &str, used_by: Option<&String>) -> Error {
         let names = self.definitions.iter().map(|known| &known.name);
         let near = names.filter(|known| known.len().abs_diff(name.len()) <= 2);
-        let like = near.map(|known| (distance(known, name), known)).min();
+        let wanted = name.to_lowercase();
+        let distance = |known: &str| strsim::levenshtein(&known.to_lowercase(), &wanted);
+        let like = near.map(|known| (distance(known), known)).min();
         Error::Unknown {
             name: name.into(),
             architecture: self.architecture.clone(),
@@ -160,18 +162,4 @@ impl Catalogue {
                 .map(|(_, known)| known.clone()),
         }
     }
-}
-
-/// How many letters have to be added, dropped or changed, case apart.
-fn distance(a: &str, b: &str) -> usize {
-    let mut row: Vec<usize> = (0..=b.len()).collect();
-    for (i, x) in a.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
-        for (j, y) in b.bytes().enumerate() {
-            let changed = diagonal + usize::from(!x.eq_ignore_ascii_case(&y));
-            diagonal = row[j + 1];
-            row[j + 1] = changed.min(row[j] + 1).min(diagonal + 1);
-        }
-    }
-    row[b.len()]
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Catalogue, Error, Event, Metric};
+use crate::{Accumulation, Catalogue, Error, Event, Metric, fits};
 
 /// The properties that formulas may use.
 const CONSTANTS: &str = "array_count caches_count cpu_core_id_base cpu_cores_count \
@@ -66,11 +66,11 @@ impl Hardware {
     }
 
     /// A virtual GPU lists what it models, as `wavescope_event_BLOCK_NUMBER 1`.
-    pub fn counts(&self, event: &Event) -> bool {
+    fn counts(&self, event: &Event) -> bool {
         let Event { block, number, .. } = event;
         !self.is_virtual()
             || self.get(&format!("wavescope_event_{block}_{number}")) != 0
-                && event.accumulation == crate::Accumulation::None
+                && event.accumulation == Accumulation::None
     }
 
     /// Compiles a counter, if this GPU can read all that it needs at once.
@@ -82,7 +82,7 @@ impl Hardware {
                 name: metric.name,
             });
         }
-        crate::fits([&metric])?;
+        fits([&metric])?;
         Ok(metric)
     }
 }

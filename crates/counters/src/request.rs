@@ -1,6 +1,7 @@
 //! What a traced process is to collect, and how the environment tells it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -53,42 +54,35 @@ impl Request {
 
     /// The variables that say it. One that is `None` must not be inherited.
     pub fn environment(&self) -> [(&'static str, Option<OsString>); 11] {
-        let text = |text: String| (!text.is_empty()).then(|| text.into());
+        fn text(value: Option<impl ToString>) -> Option<OsString> {
+            let text = value?.to_string();
+            (!text.is_empty()).then(|| text.into())
+        }
+        fn words(list: &[impl ToString]) -> Option<OsString> {
+            text(Some(
+                Vec::from_iter(list.iter().map(ToString::to_string)).join(" "),
+            ))
+        }
         let files: Vec<_> = self.files.iter().map(|path| path.as_os_str()).collect();
+        let files = (!files.is_empty()).then(|| files.join("\n".as_ref()));
         let interval = (!self.per_device.is_empty()).then_some(self.interval.as_nanos());
-        let launches = self.launches.as_ref().map(Launches::to_string);
         [
-            (PER_KERNEL, text(self.per_kernel.join(" "))),
-            (PER_DEVICE, text(self.per_device.join(" "))),
-            (INTERVAL, interval.map(|ns| ns.to_string().into())),
-            (
-                FILES,
-                (!files.is_empty()).then(|| files.join("\n".as_ref())),
-            ),
-            (KERNELS, self.kernels.clone().and_then(text)),
-            (SKIP_KERNELS, self.skip_kernels.clone().and_then(text)),
-            (LAUNCHES, launches.and_then(text)),
-            (
-                DISPATCHES,
-                self.dispatches
-                    .as_ref()
-                    .and_then(|list| text(list.to_string())),
-            ),
-            (
-                GPUS,
-                text(Vec::from_iter(self.gpus.iter().map(u32::to_string)).join(" ")),
-            ),
-            (
-                SAMPLE_INTERVAL,
-                self.sample_interval.map(|us| us.to_string().into()),
-            ),
-            (PC_SAMPLING, self.pc_sampling.then(|| "1".into())),
+            (PER_KERNEL, words(&self.per_kernel)),
+            (PER_DEVICE, words(&self.per_device)),
+            (INTERVAL, text(interval)),
+            (FILES, files),
+            (KERNELS, text(self.kernels.as_ref())),
+            (SKIP_KERNELS, text(self.skip_kernels.as_ref())),
+            (LAUNCHES, text(self.launches.as_ref())),
+            (DISPATCHES, text(self.dispatches.as_ref())),
+            (GPUS, words(&self.gpus)),
+            (SAMPLE_INTERVAL, text(self.sample_interval)),
+            (PC_SAMPLING, text(self.pc_sampling.then_some(1))),
         ]
     }
 
     /// What this process's environment asks for.
     pub fn from_environment() -> Self {
-        use std::os::unix::ffi::OsStrExt;
         let text = |name| std::env::var(name).ok().filter(|text| !text.is_empty());
         let words = |name| -> Vec<String> {
             let list = text(name).unwrap_or_default();
@@ -104,7 +98,7 @@ impl Request {
             ),
             files: files
                 .filter(|path| !path.is_empty())
-                .map(|path| std::ffi::OsStr::from_bytes(path).into())
+                .map(|path| OsStr::from_bytes(path).into())
                 .collect(),
             kernels: text(KERNELS),
             skip_kernels: text(SKIP_KERNELS),

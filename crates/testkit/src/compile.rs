@@ -1,40 +1,16 @@
-//! Compiling test programs, through a cache that is addressed by content.
+//! Compiling test programs, each of which is cached by its content.
 
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
-use crate::places::lock;
-use crate::{Run, Stack, cache_dir, installation, repository, stack};
+use crate::cache::cached;
+use crate::{Run, Stack, installation, repository, stack};
 
 const DEFAULT_ARCH: &str = "gfx90a";
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
-
-/// Saves generated source text as a file called `name`, for a [`Build`].
-pub fn source(name: &str, text: &str) -> PathBuf {
-    let mut key = DefaultHasher::new();
-    text.hash(&mut key);
-    cached(&key, name, |path| {
-        fs::write(path, text).expect("a writable cache");
-    })
-}
-
-/// The file `name` of the cache entry `key`. If it is missing, `make` writes it.
-fn cached(key: &DefaultHasher, name: &str, make: impl FnOnce(&Path)) -> PathBuf {
-    let dir = cache_dir().join(format!("programs/{:016x}", key.finish()));
-    let path = dir.join(name);
-    if !path.exists() {
-        let _guard = lock(&dir);
-        if !path.exists() {
-            let partial = dir.join("partial");
-            make(&partial);
-            fs::rename(&partial, &path).expect("a finished cache entry");
-        }
-    }
-    path
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Product {

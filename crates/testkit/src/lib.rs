@@ -14,17 +14,23 @@
 //! Everything here panics when it fails, with all that is needed to see why.
 
 pub mod bench;
+mod cache;
 mod compile;
+mod output;
 mod perfetto;
 mod places;
 mod run;
+mod running;
 mod stack;
 mod trace;
 
-pub use compile::{Build, source};
+pub use cache::source;
+pub use compile::Build;
+pub use output::Output;
 pub use perfetto::Perfetto;
 pub use places::{cache_dir, installation, repository, tool, wavescope_path};
-pub use run::{Output, Run, Running, record, vgpu, wavescope};
+pub use run::{Run, record, vgpu, wavescope};
+pub use running::Running;
 pub use rustix::process::Signal;
 pub use stack::{STACK_VARIABLE, Stack, stack};
 pub use tempfile::TempDir;

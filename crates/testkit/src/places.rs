@@ -1,10 +1,11 @@
 //! Where things are.
 
 use std::env;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::cache::lock;
 use crate::wavescope;
 
 /// The root of the source tree.
@@ -61,14 +62,4 @@ pub fn installation() -> &'static Path {
         }
         prefix
     })
-}
-
-/// Creates `dir` and keeps other threads and processes out of it until the result is dropped.
-pub(crate) fn lock(dir: &Path) -> File {
-    let locked = fs::create_dir_all(dir).and_then(|()| {
-        let handle = File::open(dir)?;
-        handle.lock()?;
-        Ok(handle)
-    });
-    locked.unwrap_or_else(|error| panic!("cannot lock {}: {error}", dir.display()))
 }

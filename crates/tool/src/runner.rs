@@ -35,10 +35,9 @@ impl<T: Tool> Runner<T> {
 
     pub fn receive(&self, record: Record<'_>) {
         self.run(|tool| {
-            record
-                .read()
-                .into_iter()
-                .for_each(|event| self.route(tool, event))
+            if let Some(event) = record.read() {
+                self.route(tool, event);
+            }
         });
     }
 

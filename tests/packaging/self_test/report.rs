@@ -23,13 +23,9 @@ impl Report {
         Self { output, scratch }
     }
 
-    /// Asserts that it has each of `expected`, however its lines are broken and its columns spaced.
     #[track_caller]
     pub fn has(&self, expected: &[&str]) -> &Self {
-        let words = Vec::from_iter(self.output.stdout.split_whitespace()).join(" ");
-        for text in expected {
-            assert!(words.contains(text), "no {text:?} in {}", self.output);
-        }
+        self.output.assert_stdout_says(expected);
         self
     }
 
