@@ -3,6 +3,7 @@
 mod bench;
 mod codegen;
 mod demo;
+mod dist;
 mod fuzz;
 mod lint;
 mod nvidia;
@@ -27,6 +28,8 @@ enum Task {
     Stress(stress::Args),
     /// Check the formatting and the generated tables, and run clippy
     Lint,
+    /// Make the wheel and the Debian package, in target/dist
+    Dist(dist::Args),
     /// Feed the parsers with generated input, and keep what makes them fail
     Fuzz(fuzz::Args),
     /// Run the benchmarks
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
         Task::Test(args) => test::run(&args),
         Task::Stress(args) => stress::run(&args),
         Task::Lint => lint::run(),
+        Task::Dist(args) => dist::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Nvidia(task) => nvidia::run(&task),

@@ -1,7 +1,8 @@
 //! Installs what the tests and the demo need. Each step does nothing if it has been done.
 
-mod apt;
+pub mod apt;
 pub mod conda;
+pub mod glibc;
 mod python;
 pub mod stacks;
 pub mod tools;

@@ -45,8 +45,13 @@ fn cannot_start(command: &Command) -> String {
 pub fn cargo(verb: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.arg(verb).current_dir(repository());
-    // `cargo run` describes xtask's own package in these. Build scripts that watch them would
-    // run again whenever Cargo is next used directly.
+    without_package_variables(&mut command);
+    command
+}
+
+/// Hides the variables in which `cargo run` describes xtask's own package. Build scripts that
+/// watch them would run again whenever Cargo is next used directly.
+pub fn without_package_variables(command: &mut Command) -> &mut Command {
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {

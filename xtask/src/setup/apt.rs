@@ -12,13 +12,14 @@ use crate::shell::{Shell, say, which};
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
+pub fn is_installed(package: &str) -> bool {
+    let query = ["--show", "--showformat=${db:Status-Status}", package];
+    let status = Command::new("dpkg-query").args(query).read();
+    status.is_ok_and(|status| status.starts_with("installed"))
+}
+
 /// Installs those of `packages` that the machine lacks.
 pub fn install(packages: &[&str]) -> Result<()> {
-    let is_installed = |package: &str| {
-        let query = ["--show", "--showformat=${db:Status-Status}", package];
-        let status = Command::new("dpkg-query").args(query).read();
-        status.is_ok_and(|status| status.starts_with("installed"))
-    };
     let mut missing = packages.to_vec();
     missing.retain(|package| !is_installed(package));
     if missing.is_empty() {
@@ -36,6 +37,18 @@ pub fn install(packages: &[&str]) -> Result<()> {
     let install = ["install", "--yes", "--no-install-recommends"];
     privileged_apt().args(install).args(missing).read()?;
     Ok(())
+}
+
+/// Installs all of a `.deb` file, even on a machine that is set to leave documentation out.
+pub fn install_file(deb: &Path) -> Result<()> {
+    let mut apt = privileged_apt();
+    apt.args(["-o", "DPkg::Options::=--path-include=*", "install", "--yes"]);
+    apt.arg(deb).read().map(drop)
+}
+
+pub fn purge(package: &str) -> Result<()> {
+    let purge = ["purge", "--yes", package];
+    privileged_apt().args(purge).read().map(drop)
 }
 
 fn privileged_apt() -> Command {

@@ -182,20 +182,24 @@ fn relocate(root: &Path) -> Result<()> {
     }
     let mut programs = children(&llvm.join("bin"))?;
     programs.push(root.join("usr/bin/rocminfo"));
+    let dirs = [root.join(LIBRARY_DIR), llvm.join("lib")];
     for program in programs.iter().filter(|path| is_elf(path)) {
-        adopt(root, program, &[llvm.join("lib")])?;
+        redirect(&mut patchelf(root), program, &dynamic_linker(root), &dirs)?;
     }
     Ok(())
 }
 
-/// Makes an executable run on the libraries under `root`, and those in `more_dirs`.
-pub fn adopt(root: &Path, program: &Path, more_dirs: &[PathBuf]) -> Result<()> {
-    let rpath = std::env::join_paths([&[root.join(LIBRARY_DIR)], more_dirs].concat())?;
-    let mut command = patchelf(root);
-    command.arg("--set-interpreter").arg(dynamic_linker(root));
-    command.args(["--force-rpath", "--set-rpath"]).arg(rpath);
-    command.arg(program).read()?;
-    Ok(())
+/// Has `patchelf` give an executable another dynamic linker, and the libraries in `dirs`.
+pub(super) fn redirect(
+    patchelf: &mut Command,
+    program: &Path,
+    linker: &Path,
+    dirs: &[PathBuf],
+) -> Result<()> {
+    patchelf.arg("--set-interpreter").arg(linker);
+    patchelf.args(["--force-rpath", "--set-rpath"]);
+    patchelf.arg(std::env::join_paths(dirs)?).arg(program);
+    patchelf.read().map(drop)
 }
 
 fn patchelf(root: &Path) -> Command {
@@ -231,7 +235,7 @@ fn describe(stack: &Stack) -> Result<()> {
 }
 
 /// Writes a script that runs `before`, its own arguments and `after` as one command.
-fn write_script(path: &Path, before: &[String], after: &[String]) -> Result<()> {
+pub(super) fn write_script(path: &Path, before: &[String], after: &[String]) -> Result<()> {
     let quote = |word: &String| format!(" '{}'", word.replace('\'', r"'\''"));
     let [before, after] = [before, after].map(|words| words.iter().map(quote).collect::<String>());
     let script = format!("#!/bin/sh\nexec{before} \"$@\"{after}\n");

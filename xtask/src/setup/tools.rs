@@ -20,9 +20,12 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("pkg-config", "pkgconf"),
 ];
 
+/// Those that read the manual and the completions.
+const READERS: &[(&str, &str)] = &[("fish", "fish"), ("man", "man-db"), ("zsh", "zsh")];
+
 /// Installs every tool that the usual tests need.
 pub fn ensure_all() -> Result<()> {
-    programs(PROGRAMS)?;
+    programs(&[PROGRAMS, READERS].concat())?;
     // AMD's own libroctx64, for programs that bring a copy. This build runs on every stack.
     let roctx = ["libroctx64-4", "libroctx-dev"];
     apt::unpack("trixie", &roctx, &dir("amd-roctx"))?;
@@ -76,6 +79,16 @@ pub fn ensure_opt_in() -> Result<()> {
 /// A virtual environment with ruff and mypy.
 pub fn python_linters() -> Result<PathBuf> {
     python::environment("python-linters", &["ruff==0.17.8", "mypy==2.5.0"])
+}
+
+/// A virtual environment with maturin and patchelf.
+pub fn packagers() -> Result<PathBuf> {
+    python::environment("packagers", &["maturin==1.16.0", "patchelf==0.17.2.4"])
+}
+
+/// Installs what `cargo xtask dist --try` runs.
+pub fn ensure_for_trials() -> Result<()> {
+    programs(&[READERS, &[("git", "git")]].concat())
 }
 
 fn programs(wanted: &[(&str, &str)]) -> Result<()> {
