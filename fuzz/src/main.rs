@@ -34,6 +34,7 @@ mod input;
 mod job;
 #[path = "../../crates/cli/src/amd/placeholders.rs"]
 mod placeholders;
+#[allow(dead_code)]
 #[path = "../../crates/cli/src/quantity.rs"]
 mod quantity;
 #[path = "../../crates/cli/src/commands/view/request.rs"]

@@ -50,6 +50,7 @@ fn the_installed_completions_are_those_that_the_command_prints() {
         let installed = fs::read_to_string(installation().join("share").join(path)).unwrap();
         let printed = wavescope().args(["completions", shell]).succeed().stdout;
         assert!(installed == printed, "{shell}");
+        assert!(!printed.contains("count-gpus"), "{shell}: a hidden flag");
     }
 }
 

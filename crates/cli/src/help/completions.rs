@@ -1,6 +1,6 @@
 //! The scripts with which shells complete a command line.
 
-use clap::ValueEnum;
+use clap::{Command, ValueEnum};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Shell {
@@ -17,12 +17,8 @@ impl Shell {
             Self::Fish => clap_complete::Shell::Fish,
         };
         let mut script = Vec::new();
-        clap_complete::generate(
-            generator,
-            &mut super::definition(),
-            "wavescope",
-            &mut script,
-        );
+        let mut root = super::definition().mut_subcommands(without_hidden_flags);
+        clap_complete::generate(generator, &mut root, "wavescope", &mut script);
         script
     }
 
@@ -34,6 +30,16 @@ impl Shell {
             Self::Fish => "share/fish/vendor_completions.d/wavescope.fish",
         }
     }
+}
+
+/// The generators would offer them. clap cannot remove an argument, so this makes a copy.
+fn without_hidden_flags(command: Command) -> Command {
+    let arguments = command.get_arguments();
+    let shown = arguments.filter(|arg| arg.is_positional() || !arg.is_hide_set());
+    Command::new(&*command.get_name().to_owned().leak())
+        .about(command.get_about().cloned().unwrap_or_default())
+        .disable_help_flag(command.is_disable_help_flag_set())
+        .args(shown)
 }
 
 pub fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
