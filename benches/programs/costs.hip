@@ -1,11 +1,13 @@
-// Repeats one operation, and prints the nanoseconds that each took: costs OPERATION COUNT [THREADS]
-// With several threads, that is each one's own processor time. A second line has the time of day at the end.
+// Repeats one operation: costs OPERATION COUNT [THREADS]
+// It prints the nanoseconds that each took, which with THREADS is each thread's own processor time; then its peak
+// memory in KiB, and the time of day.
 #include <hip/hip_runtime.h>
 #include <hsa/hsa.h>
 #include <roctracer/roctx.h>
 #include <time.h>
 
 #include <cstdio>
+#include <fstream>
 #include <numeric>
 #include <string>
 #include <thread>
@@ -61,13 +63,23 @@ static double measure(const std::string& name, long count, clockid_t clock) {
   return total / count;
 }
 
+static long peak_kibibytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  long peak = 0;
+  status >> peak;
+  return peak;
+}
+
 int main(int argc, char** argv) {
   std::vector<double> results(argc > 3 ? std::atoi(argv[3]) : 1);
-  clockid_t clock = results.size() > 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+  clockid_t clock = argc > 3 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
   std::vector<std::thread> threads;
   for (double& result : results)
     threads.emplace_back([&, place = &result] { *place = measure(argv[1], std::atol(argv[2]), clock); });
   for (std::thread& thread : threads) thread.join();
-  std::printf("%f\n", std::accumulate(results.begin(), results.end(), 0.0) / results.size());
-  std::printf("%f\n", now(CLOCK_REALTIME));
+  double mean = std::accumulate(results.begin(), results.end(), 0.0) / results.size();
+  long peak = peak_kibibytes();
+  std::printf("costs %f %ld %f\n", mean, peak, now(CLOCK_REALTIME));
 }

@@ -1,6 +1,7 @@
 //! `summary`, `sql` and `export`, on traces whose every value is known.
 
 mod attribution;
+mod blocks;
 mod counters;
 mod cut;
 mod diff;

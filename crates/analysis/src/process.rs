@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use wavescope_trace::{
     Call, CodeObject, CodeObjectId, Counter, CounterId, CounterPlan, Device, DeviceId, Event,
-    Function, FunctionId, Kernel, Node, Notice, Process, ProcessEnd, Range, Run, RunEnd, Runtime,
-    Site, SiteId, Span, Stream, StreamId, Subject, Symbol, SymbolId, Text, Time, Timing, Work,
+    Function, FunctionId, Kernel, Node, Notice, Process, ProcessEnd, Run, RunEnd, Runtime, Site,
+    SiteId, Span, Stream, StreamId, Subject, Symbol, SymbolId, Text, Time, Timing, Work,
 };
 
 use crate::unfinished::Unfinished;
@@ -104,6 +104,13 @@ impl Extent {
         self.last = self.last.max(time);
     }
 
+    /// Grows to hold a span that has both its times, the earlier first.
+    #[inline(always)]
+    pub(crate) fn cover_plain(&mut self, span: Span) {
+        self.first = self.first.min(span.start.unwrap_or_default().0);
+        self.last = self.last.max(span.end.unwrap_or_default().0);
+    }
+
     /// Grows to hold all of `other`.
     pub fn merge(&mut self, other: Self) {
         self.first = self.first.min(other.first);
@@ -154,7 +161,7 @@ impl TracedProcess {
     pub(crate) fn note(&mut self, event: &Event) -> bool {
         match event {
             Event::Call(call) => self.note_call(call),
-            Event::Range(range) => self.note_range(range),
+            Event::Range(range) => self.note_range(range.span, &range.name),
             Event::Kernel(kernel) => self.note_kernel(kernel),
             Event::Transfer(copy) => {
                 self.counts.unfinished_transfers += u64::from(self.note_work(&copy.work));
@@ -179,10 +186,10 @@ impl TracedProcess {
     }
 
     #[inline(always)]
-    pub(crate) fn note_range(&mut self, range: &Range) {
-        if self.note_span(range.span) {
+    pub(crate) fn note_range(&mut self, span: Span, name: &Text) {
+        if self.note_span(span) {
             self.counts.unfinished_ranges += 1;
-            self.unfinished.ranges.add(range.span.start, &range.name);
+            self.unfinished.ranges.add(span.start, name);
         }
     }
 

@@ -49,15 +49,14 @@ impl Spool {
         Ok(start..start + bytes.len() as u64)
     }
 
-    /// Reads the block at the start of `run`, and leaves `run` as what follows it.
-    fn read_block(&self, run: &mut Range<u64>, block: &mut Vec<u8>) -> io::Result<()> {
+    /// Appends up to `most` bytes from the start of `run`, and leaves `run` as what follows them.
+    fn read(&self, run: &mut Range<u64>, most: usize, bytes: &mut Vec<u8>) -> io::Result<()> {
+        let (known, more) = (bytes.len(), (run.end - run.start).min(most as u64));
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut length = [0; size_of::<usize>()];
         file.seek(SeekFrom::Start(run.start))?;
-        file.read_exact(&mut length)?;
-        block.resize(usize::from_ne_bytes(length), 0);
-        run.start += (length.len() + block.len()) as u64;
-        file.read_exact(block)
+        run.start += more;
+        bytes.resize(known + more as usize, 0);
+        file.read_exact(&mut bytes[known..])
     }
 }
 
@@ -68,6 +67,35 @@ pub trait Item: Ord + Clone {
 
     /// The inverse of [`Item::put`].
     fn take(previous: &Self, bytes: &mut &[u8]) -> Option<Self>;
+}
+
+/// Something that a [`Sorter`] can store in blocks. Every [`Item`] is.
+pub trait Stored: Ord + Clone {
+    /// Appends the bytes of one or more of the first `items`, and says how many.
+    fn put_block(previous: &Self, items: &[Self], bytes: &mut Vec<u8>) -> usize;
+
+    /// The inverse of [`Stored::put_block`].
+    fn take_block(previous: &Self, bytes: &[u8], items: &mut Vec<Self>) -> Option<()>;
+}
+
+impl<T: Item> Stored for T {
+    fn put_block(previous: &Self, items: &[Self], bytes: &mut Vec<u8>) -> usize {
+        let (full, mut previous) = (bytes.len() + BLOCK_BYTES, previous);
+        let mut items = items.iter().take(BLOCK_BYTES.div_ceil(size_of::<T>()));
+        let mut count = 0;
+        while let Some(item) = items.next().filter(|_| bytes.len() < full) {
+            item.put(std::mem::replace(&mut previous, item), bytes);
+            count += 1;
+        }
+        count
+    }
+
+    fn take_block(previous: &Self, mut bytes: &[u8], items: &mut Vec<Self>) -> Option<()> {
+        while !bytes.is_empty() {
+            items.push(T::take(items.last().unwrap_or(previous), &mut bytes)?);
+        }
+        Some(())
+    }
 }
 
 /// Takes items in any order, and gives them back from least to greatest.
@@ -82,7 +110,7 @@ pub struct Sorter<T> {
     failure: Option<String>,
 }
 
-impl<T: Item> Sorter<T> {
+impl<T: Stored> Sorter<T> {
     /// A sorter that keeps at most `most_pending` items in memory.
     pub fn new(spool: &Spool, most_pending: usize) -> Self {
         Self {
@@ -101,6 +129,15 @@ impl<T: Item> Sorter<T> {
         if self.pending.len() >= self.most_pending {
             self.spill();
         }
+    }
+
+    /// Adds an item for each of a few places, like [`Sorter::push`].
+    #[inline(always)]
+    pub fn extend(&mut self, places: Range<usize>, item: impl Fn(usize) -> T) {
+        if self.pending.len() + places.len() > self.most_pending {
+            self.spill();
+        }
+        self.pending.extend(places.map(item));
     }
 
     /// Gives up its memory, for a sorter that will be idle for long.
@@ -144,9 +181,13 @@ impl<T: Item> Sorter<T> {
         match self.failure {
             Some(cause) => Err(Error::Temporary { cause }),
             None => {
-                let mut others = BinaryHeap::from(self.runs);
+                let mut others = BinaryHeap::from_iter(self.runs.into_iter().map(Box::new));
                 let least = others.pop();
-                Ok(Sorted { least, others })
+                Ok(Sorted {
+                    least,
+                    others,
+                    given: 0,
+                })
             }
         }
     }
@@ -160,10 +201,11 @@ impl<T: Item> Sorter<T> {
         if let (Some(first), None) = (self.pending.first(), &self.failure) {
             match self.spool.append(&encode_after_first(&self.pending)) {
                 Ok(rest) => self.runs.push(Run {
-                    head: first.clone(),
-                    spool: self.spool.clone(),
-                    block: Vec::new(),
+                    items: vec![first.clone()],
                     position: 0,
+                    spool: self.spool.clone(),
+                    bytes: Vec::new(),
+                    bytes_used: 0,
                     rest,
                 }),
                 Err(failure) => self.failure = Some(failure.to_string()),
@@ -177,11 +219,9 @@ impl<T: Item> Sorter<T> {
 /// times faster than the general sort, which takes over if they turn out not to.
 fn sort_roughly_sorted<T: Ord + Clone>(items: &mut [T]) {
     const MOVES_FOR_EACH: usize = 8;
-    let mut moves = 0;
-    for index in 1..items.len() {
-        if items[index] >= items[index - 1] {
-            continue;
-        }
+    let (mut moves, mut index) = (0, 0);
+    while let Some(skipped) = items[index..].array_windows().position(|[a, b]| b < a) {
+        index += skipped + 1;
         let (item, mut place) = (items[index].clone(), index);
         while place > 0 && item < items[place - 1] {
             items[place] = items[place - 1].clone();
@@ -196,49 +236,63 @@ fn sort_roughly_sorted<T: Ord + Clone>(items: &mut [T]) {
 }
 
 /// Blocks, each with its length in front.
-fn encode_after_first<T: Item>(items: &[T]) -> Vec<u8> {
+fn encode_after_first<T: Stored>(mut items: &[T]) -> Vec<u8> {
     let mut blocks = Vec::with_capacity(size_of_val(items) / 2 + 64);
-    let mut pairs = items.windows(2);
-    while pairs.len() > 0 {
+    while let [previous, rest @ ..] = items
+        && !rest.is_empty()
+    {
         blocks.extend(0_usize.to_ne_bytes());
         let start = blocks.len();
-        for pair in pairs.by_ref() {
-            pair[1].put(&pair[0], &mut blocks);
-            if blocks.len() >= start + BLOCK_BYTES {
-                break;
-            }
-        }
+        items = &items[T::put_block(previous, rest, &mut blocks)..];
         let length = (blocks.len() - start).to_ne_bytes();
         blocks[start - length.len()..start].copy_from_slice(&length);
     }
     blocks
 }
 
-/// What is left of a sorted run. It has no block in memory until its turn comes.
+/// What is left of a sorted run. It has only its first item in memory until its turn comes.
 #[derive(Clone)]
 struct Run<T> {
-    head: T,
-    spool: Spool,
-    block: Vec<u8>,
+    /// One block, of which those from `position` on are left.
+    items: Vec<T>,
     position: usize,
+    spool: Spool,
+    /// What has been read of the blocks that follow.
+    bytes: Vec<u8>,
+    bytes_used: usize,
     rest: Range<u64>,
 }
 
-impl<T: Item> Run<T> {
-    /// The item after the head.
+impl<T> Run<T> {
     #[inline(always)]
-    fn take_next(&mut self) -> io::Result<Option<T>> {
-        if self.position == self.block.len() {
-            if self.rest.is_empty() {
-                return Ok(None);
+    fn head(&self) -> &T {
+        &self.items[self.position]
+    }
+}
+
+impl<T: Stored> Run<T> {
+    /// Goes on to the next block. False if there is none.
+    fn advance(&mut self) -> io::Result<bool> {
+        let block = loop {
+            let unused = self.bytes[self.bytes_used..].split_first_chunk();
+            let block = unused.and_then(|(&length, rest)| rest.get(..usize::from_ne_bytes(length)));
+            match block {
+                Some(block) => break block,
+                None if self.rest.is_empty() => return Ok(false),
+                None => {
+                    self.bytes.drain(..std::mem::take(&mut self.bytes_used));
+                    let most = BLOCK_BYTES.max(self.bytes.len());
+                    self.spool.read(&mut self.rest, most, &mut self.bytes)?;
+                }
             }
-            self.spool.read_block(&mut self.rest, &mut self.block)?;
-            self.position = 0;
-        }
-        let mut bytes = &self.block[self.position..];
-        let item = T::take(&self.head, &mut bytes).ok_or(io::ErrorKind::InvalidData)?;
-        self.position = self.block.len() - bytes.len();
-        Ok(Some(item))
+        };
+        self.bytes_used += size_of::<usize>() + block.len();
+        let previous = self.items.pop();
+        self.items.clear();
+        self.position = 0;
+        let taken = previous.and_then(|previous| T::take_block(&previous, block, &mut self.items));
+        let taken = taken.filter(|()| !self.items.is_empty());
+        taken.map_or(Err(io::ErrorKind::InvalidData.into()), |()| Ok(true))
     }
 }
 
@@ -246,7 +300,7 @@ impl<T: Item> Run<T> {
 impl<T: Ord> Ord for Run<T> {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        other.head.cmp(&self.head)
+        other.head().cmp(self.head())
     }
 }
 
@@ -259,7 +313,7 @@ impl<T: Ord> PartialOrd for Run<T> {
 
 impl<T: Ord> PartialEq for Run<T> {
     fn eq(&self, other: &Self) -> bool {
-        self.head == other.head
+        self.head() == other.head()
     }
 }
 
@@ -268,38 +322,43 @@ impl<T: Ord> Eq for Run<T> {}
 /// The items of a [`Sorter`], in order.
 pub struct Sorted<T> {
     /// Runs seldom overlap, so one stays out of the heap for as long as it is the least.
-    least: Option<Run<T>>,
-    others: BinaryHeap<Run<T>>,
+    least: Option<Box<Run<T>>>,
+    others: BinaryHeap<Box<Run<T>>>,
+    /// How many of its items were given last.
+    given: usize,
 }
 
-impl<T: Item> Sorted<T> {
-    /// The next item.
-    #[inline(always)]
-    pub fn take_least(&mut self) -> Result<Option<T>, Error> {
-        let Some(run) = &mut self.least else {
-            return Ok(None);
-        };
-        let Some(next) = run.take_next().map_err(Error::temporary)? else {
-            let ended = std::mem::replace(&mut self.least, self.others.pop());
-            return Ok(ended.map(|run| run.head));
-        };
-        let item = std::mem::replace(&mut run.head, next);
-        if self
-            .others
-            .peek()
-            .is_some_and(|other| other.head < run.head)
-            && let Some(mut least) = self.others.peek_mut()
-        {
-            std::mem::swap(&mut *least, run);
+impl<T: Stored> Sorted<T> {
+    /// The next items: as many as are at hand, and none only at the end.
+    pub fn take_some(&mut self) -> Result<&[T], Error> {
+        if let Some(run) = &mut self.least {
+            run.position += std::mem::take(&mut self.given);
+            if run.position == run.items.len() && !run.advance().map_err(Error::temporary)? {
+                self.least = self.others.pop();
+            } else if let Some(mut other) = self.others.peek_mut()
+                && other.head() < run.head()
+            {
+                std::mem::swap(&mut *other, run);
+            }
         }
-        Ok(Some(item))
+        let Some(run) = &self.least else {
+            return Ok(&[]);
+        };
+        let items = &run.items[run.position..];
+        self.given = match self.others.peek().map(|other| other.head()) {
+            Some(bound) if items.last() > Some(bound) => {
+                items.iter().take_while(|&item| item <= bound).count()
+            }
+            _ => items.len(),
+        };
+        Ok(&items[..self.given])
     }
 
     /// Visits each item, until an error.
     #[inline]
     pub fn for_each(mut self, mut visit: impl FnMut(T) -> Result<(), Error>) -> Result<(), Error> {
-        while let Some(item) = self.take_least()? {
-            visit(item)?;
+        while let items @ [_, ..] = self.take_some()? {
+            items.iter().cloned().try_for_each(&mut visit)?;
         }
         Ok(())
     }

@@ -26,7 +26,7 @@ mod text;
 
 pub use file::{
     Batch, Block, Damage, FORMAT_VERSION, Frames, Lasting, MAGIC, OpenKey, Packed, ReadError,
-    ReadReport, Reader, Visitor, Wanted, Writer, is_trace, varint,
+    ReadReport, Reader, Rows, Visitor, Wanted, Writer, is_trace, varint,
 };
 pub use model::*;
 pub use text::Text;

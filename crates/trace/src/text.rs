@@ -13,6 +13,9 @@ use std::sync::Arc;
 pub struct Text(Option<Arc<[u8]>>);
 
 impl Text {
+    /// No bytes.
+    pub const EMPTY: Self = Self(None);
+
     /// The bytes as they were given.
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {

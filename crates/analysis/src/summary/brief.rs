@@ -8,8 +8,8 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use wavescope_trace::{
-    Call, DeviceId, Event, Kernel, Packed, ProcessKey, Range, ReadReport, Reader, Text, Timing,
-    Visitor, Work,
+    Call, DeviceId, Event, Kernel, Packed, ProcessKey, Range, ReadReport, Reader, Rows, Text,
+    Timing, Visitor, Work,
 };
 
 use super::busy::{Class, Stretches, Union};
@@ -173,20 +173,21 @@ impl Visitor for Feed<'_> {
         self.process.tally.add(&event);
     }
 
-    #[inline(always)]
-    fn visit_call(&mut self, call: Call) {
-        self.process.tally.visit_call(call);
+    fn unused(&self) -> (Call, Kernel) {
+        self.process.tally.unused()
     }
 
-    #[inline(always)]
-    fn visit_kernel(&mut self, kernel: Kernel) {
-        self.add_work(&kernel.work);
-        self.process.tally.visit_kernel(kernel);
+    fn visit_calls(&mut self, calls: Rows<'_, Call>) {
+        self.process.tally.visit_calls(calls);
     }
 
-    #[inline(always)]
-    fn visit_range(&mut self, range: Range) {
-        self.process.tally.visit_range(range);
+    fn visit_kernels(&mut self, kernels: Rows<'_, Kernel>) {
+        kernels.for_each(|kernel| self.add_work(&kernel.work));
+        self.process.tally.visit_kernels(kernels);
+    }
+
+    fn visit_ranges(&mut self, ranges: Rows<'_, Range>) {
+        self.process.tally.visit_ranges(ranges);
     }
 }
 

@@ -25,7 +25,12 @@ impl Stretches {
 
     #[inline]
     pub fn add(&mut self, start: u64, length: u64, class: Class) {
-        self.0.push(Entry(start, [class as u64, length]));
+        self.0.push(Self::entry(start, length, class));
+    }
+
+    #[inline(always)]
+    pub fn entry(start: u64, length: u64, class: Class) -> Entry<2> {
+        Entry(start, [class as u64, length])
     }
 
     /// Adds those of a process, moved to the clock that all files share.
@@ -45,22 +50,33 @@ impl Stretches {
             mut communication,
             mut copies,
         ] = [Union::default(); 5];
-        let mut first = None;
-        self.0.finish()?.for_each(|Entry(start, [class, length])| {
-            first.get_or_insert(start);
-            let end = start.saturating_add(length);
-            all.add(start, end);
-            if class == Class::Copy as u64 {
-                copies.add(start, end);
-            } else if class == Class::Compute as u64 {
-                kernels.add(start, end);
-                compute.add(start, end);
-            } else {
-                kernels.add(start, end);
-                communication.add(start, end);
+        let (mut first, mut sorted) = (None, self.0.finish()?);
+        while let entries @ [Entry(start, _), ..] = sorted.take_some()? {
+            first.get_or_insert(*start);
+            for &Entry(start, [class, length]) in entries {
+                let end = start.saturating_add(length);
+                if class == Class::Compute as u64 && compute.reached == all.reached {
+                    // With nothing else under way, all three grow alike.
+                    let before = compute.covered;
+                    compute.add(start, end);
+                    for union in [&mut kernels, &mut all] {
+                        union.covered += compute.covered - before;
+                        union.reached = compute.reached;
+                    }
+                    continue;
+                }
+                all.add(start, end);
+                if class == Class::Copy as u64 {
+                    copies.add(start, end);
+                } else if class == Class::Compute as u64 {
+                    kernels.add(start, end);
+                    compute.add(start, end);
+                } else {
+                    kernels.add(start, end);
+                    communication.add(start, end);
+                }
             }
-            Ok(())
-        })?;
+        }
         let communication_ns = kernels.covered - compute.covered;
         let copy_ns = all.covered - kernels.covered;
         Ok(first.map(|first| Split {

@@ -54,27 +54,42 @@ pub struct Launches {
     counted: Durations,
     /// The length, shape and device of the longest, which stands for all.
     longest: Option<(u64, Shape, Option<DeviceId>)>,
+    /// The length from which a launch is longer than that.
+    to_beat: u64,
 }
 
 impl Launches {
     #[inline(always)]
     pub fn add(&mut self, kernel: &Kernel) {
-        self.durations.add(kernel.work.span);
         if kernel.key.is_some() {
             self.counted.add(kernel.work.span);
         }
-        let length = kernel.work.span.duration().unwrap_or(0);
-        if self.longest.is_none_or(|(longest, ..)| length > longest) {
-            self.longest = Some((length, kernel.into(), kernel.work.device));
+        self.durations.add(kernel.work.span);
+        self.compare(kernel.work.span.duration().unwrap_or(0), || kernel.clone());
+    }
+
+    /// Adds one that finished and was not counted. The rest of the kernel is seldom needed.
+    #[inline(always)]
+    pub fn add_plain(&mut self, length: u64, kernel: impl FnOnce() -> Kernel) {
+        self.durations.add_length(length);
+        self.compare(length, kernel);
+    }
+
+    #[inline(always)]
+    fn compare(&mut self, length: u64, kernel: impl FnOnce() -> Kernel) {
+        if length >= self.to_beat {
+            std::hint::cold_path();
+            let kernel = kernel();
+            self.longest = Some((length, (&kernel).into(), kernel.work.device));
+            self.to_beat = length.saturating_add(1);
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.durations.merge(&other.durations);
         self.counted.merge(&other.counted);
-        let length = |launches: &Self| launches.longest.map(|(length, ..)| length);
-        if length(other) > length(self) {
-            self.longest = other.longest;
+        if other.to_beat > self.to_beat {
+            (self.longest, self.to_beat) = (other.longest, other.to_beat);
         }
     }
 }

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use super::entries::{Entries, Entry, interleave};
 use super::launches::Credit;
 use super::ranges::{Names, Opening};
-use super::tree::Tree;
+use super::tree::{MOST_COMPARED, Tree};
 use crate::Error;
 
 /// The tree of one process.
@@ -37,6 +37,7 @@ pub fn tree(names: &Names, openings: Entries<3>, launches: Entries<2>) -> Result
     for thread in &mut replay.threads {
         thread.pop_until(u64::MAX, &mut replay.tree);
     }
+    replay.tree.credit_names();
     Ok(replay.tree)
 }
 
@@ -79,16 +80,21 @@ struct Thread {
 
 struct Pushed {
     end: u64,
-    name: usize,
-    node: Option<usize>,
-    /// Whether it is inside one of its own name, which has the credit for that name.
-    is_repeat: bool,
+    name: u32,
+    account: Account,
     /// The thread's sum when it began.
     before: Credit,
 }
 
-/// How many of the outermost ranges are looked at for a repeat of a name, to bound the cost.
-const MOST_COMPARED: usize = 256;
+/// Where the credit of a pushed range goes.
+#[derive(Clone, Copy)]
+enum Account {
+    Node(u32),
+    /// The tree has no room for it.
+    Name,
+    /// Nor for this one, which is inside one of its own name that has the credit.
+    Repeat,
+}
 
 impl Replay {
     #[inline(always)]
@@ -99,6 +105,7 @@ impl Replay {
         }
     }
 
+    #[inline(never)]
     fn look_up(&mut self, id: u64) -> usize {
         let place = *self.places.entry(id).or_insert(self.threads.len());
         if place == self.threads.len() {
@@ -109,27 +116,41 @@ impl Replay {
     }
 
     #[inline(always)]
-    fn launch(&mut self, Entry(time, [thread, length]): Entry<2>) {
-        let place = match self.pushers[..] {
-            // Its other threads work for it, as does the one for PyTorch's backward pass.
-            [only] => only,
-            _ => self.thread(thread),
-        };
-        let credit = Credit::of(length);
-        if !self.stops.is_empty() {
-            self.stop_until(time);
-        }
-        let thread = &mut self.threads[place];
-        thread.pop_until(time, &mut self.tree);
-        thread.sum.add(credit);
-        self.sum.add(credit);
-        if thread.open == 0 && self.stops.is_empty() {
-            self.tree.outside.add(credit);
+    fn launch(&mut self, mut launches: &[Entry<2>]) {
+        while let [Entry(time, [id, length]), rest @ ..] = launches {
+            let (place, is_only) = match self.pushers[..] {
+                // Its other threads work for it, as does the one for PyTorch's backward pass.
+                [only] => (only, true),
+                _ => (self.thread(*id), false),
+            };
+            if !self.stops.is_empty() {
+                self.stop_until(*time);
+            }
+            let thread = &mut self.threads[place];
+            let next_pop = thread.pop_until(*time, &mut self.tree);
+            let next_stop = self.stops.peek().map(|&Reverse((end, _))| end);
+            let until = next_pop.min(next_stop.unwrap_or(u64::MAX));
+            // Those that follow in the same ranges are credited at once.
+            let mut credit = Credit::of(*length);
+            launches = rest;
+            while let [Entry(time, [other, length]), rest @ ..] = launches
+                && *time < until
+                && (is_only || other == id)
+            {
+                credit.add(Credit::of(*length));
+                launches = rest;
+            }
+            thread.sum.add(credit);
+            self.sum.add(credit);
+            if thread.open == 0 && next_stop.is_none() {
+                self.tree.outside.add(credit);
+            }
         }
     }
 
+    /// Nothing else happens before `next`.
     #[inline(always)]
-    fn open(&mut self, entry: Entry<3>) {
+    fn open(&mut self, entry: Entry<3>, next: u64) {
         let range = Opening::from(entry);
         let mut end = range.start.saturating_add(range.length.unwrap_or(u64::MAX));
         let Some(thread) = range.thread else {
@@ -153,24 +174,34 @@ impl Replay {
             Some(outer) => {
                 // Rounded times can make a range seem to outlast the one around it.
                 end = end.min(outer.end);
-                (outer.node).and_then(|outer| self.tree.place(Some(outer), range.row))
+                match outer.account {
+                    Account::Node(outer) => self.tree.place(Some(outer as usize), range.row),
+                    _ => None,
+                }
             }
         };
-        if let Some(node) = node {
-            self.tree.nodes[node].add_ranges(1, range.length);
+        let mut outer = stack.iter().rev().take(MOST_COMPARED);
+        let account = match node {
+            Some(node) => {
+                self.tree.nodes[node].add_ranges(1, range.length);
+                Account::Node(node as u32)
+            }
+            None if outer.any(|outer| outer.name == range.row as u32) => Account::Repeat,
+            None => Account::Name,
+        };
+        if end <= next {
+            return;
         }
-        let mut outer = stack.iter().take(MOST_COMPARED);
-        let is_repeat = outer.any(|outer| outer.name == range.row);
         stack.push(Pushed {
             end,
-            name: range.row,
-            node,
-            is_repeat,
+            name: range.row as u32,
+            account,
             before: thread.sum,
         });
         thread.open += 1;
     }
 
+    #[inline(never)]
     fn start(&mut self, range: Opening, end: u64) {
         self.stop_until(range.start);
         if let Some(node) = self.tree.place(None, range.row) {
@@ -194,9 +225,9 @@ impl Replay {
             started.open -= 1;
             if started.open == 0 {
                 let credit = self.sum.less(started.before);
-                self.tree.by_name[name].add(credit);
-                if let Some(node) = self.tree.place(None, name) {
-                    self.tree.nodes[node].credit.add(credit);
+                match self.tree.place(None, name) {
+                    Some(node) => self.tree.nodes[node].credit.add(credit),
+                    None => self.tree.by_name[name].add(credit),
                 }
             }
         }
@@ -204,20 +235,27 @@ impl Replay {
 }
 
 impl Thread {
-    /// Closes the pushed ranges that have ended by `time`.
+    /// Closes the pushed ranges that have ended by `time`, and returns when the next one ends.
     #[inline(always)]
-    fn pop_until(&mut self, time: u64, tree: &mut Tree) {
+    fn pop_until(&mut self, time: u64, tree: &mut Tree) -> u64 {
+        let mut next = u64::MAX;
         for (_, stack) in &mut self.stacks {
-            while let Some(range) = stack.pop_if(|range| range.end <= time) {
+            while let Some(range) = stack.last() {
+                if range.end > time {
+                    next = next.min(range.end);
+                    break;
+                }
                 let credit = self.sum.less(range.before);
-                if let Some(node) = range.node {
-                    tree.nodes[node].credit.add(credit);
+                match range.account {
+                    _ if credit.operations == 0 => {}
+                    Account::Node(node) => tree.nodes[node as usize].credit.add(credit),
+                    Account::Name => tree.by_name[range.name as usize].add(credit),
+                    Account::Repeat => {}
                 }
-                if !range.is_repeat {
-                    tree.by_name[range.name].add(credit);
-                }
+                stack.pop();
                 self.open -= 1;
             }
         }
+        next
     }
 }

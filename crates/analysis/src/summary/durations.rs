@@ -48,16 +48,28 @@ pub struct Statistics {
     pub max_ns: Option<u64>,
 }
 
+/// The length of a span of [plain](wavescope_trace::Rows::plain) rows.
+#[inline(always)]
+pub fn plain_length(span: Span) -> u64 {
+    let [start, end] = [span.start, span.end].map(|time| time.unwrap_or_default().0);
+    end.wrapping_sub(start)
+}
+
 impl Durations {
     #[inline(always)]
     pub fn add(&mut self, span: Span) {
-        let Some(length) = span.duration() else {
-            self.unfinished += 1;
-            return;
-        };
+        match span.duration() {
+            Some(length) => self.add_length(length),
+            None => self.unfinished += 1,
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_length(&mut self, length: u64) {
         self.finished += 1;
         self.total = self.total.saturating_add(length);
-        self.squares = self.squares.saturating_add(u128::from(length).pow(2));
+        // At most the square of the total, so it is exact for as long as that is.
+        self.squares = self.squares.wrapping_add(u128::from(length).pow(2));
         self.least = self.least.min(length);
         self.most = self.most.max(length);
     }

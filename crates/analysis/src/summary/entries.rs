@@ -2,13 +2,11 @@
 
 use std::cmp::Ordering;
 
-use wavescope_trace::varint;
-
 use crate::Error;
-use crate::sort::{Item, Sorted, Sorter, Spool};
+use crate::sort::{Sorted, Sorter, Spool, Stored};
 
-/// At most 512 KiB of entries, so that they are sorted while they are in the cache.
-const MOST_PENDING: usize = 1 << 14;
+/// At most 128 KiB of entries, so that they are sorted while they are in the cache.
+const MOST_PENDING: usize = 1 << 12;
 
 /// A key, which is mostly a time, and two or three values. The first value breaks ties.
 #[derive(Clone, Copy, Debug)]
@@ -37,55 +35,87 @@ impl<const N: usize> PartialEq for Entry<N> {
 
 impl<const N: usize> Eq for Entry<N> {}
 
-/// The bits of a word for the key and the last two values. Its lowest is zero.
-const BITS: [u32; 3] = [24, 12, 27];
+const BLOCK_ENTRIES: usize = 512;
 
-/// What differs from the entry before. Mostly that fits one word, with another for the first of
-/// three values, and then coding it takes a few instructions. Otherwise, a byte of 1 and varints.
-impl<const N: usize> Item for Entry<N> {
+/// Room for the numbers of one entry, and for writing each as a whole word.
+const ROOM: usize = 40;
+
+/// Where each number of an entry is among its bytes.
+struct Layout<const N: usize> {
+    /// The bytes that the key's step takes, and each value.
+    key: u8,
+    values: [u8; N],
+}
+
+impl<const N: usize> Layout<N> {
+    /// The offset of each value, and the bytes of a whole entry.
     #[inline(always)]
-    fn put(&self, previous: &Self, bytes: &mut Vec<u8>) {
-        let step = self.0.wrapping_sub(previous.0);
-        let changes: [u64; N] = std::array::from_fn(|index| self.1[index] ^ previous.1[index]);
-        let (a, b) = (changes[N - 2], changes[N - 1]);
-        if step >> BITS[0] | a >> BITS[1] | b >> BITS[2] == 0 {
-            let word = ((b << BITS[1] | a) << BITS[0] | step) << 1;
-            bytes.extend_from_slice(&word.to_le_bytes());
-            for change in &changes[..N - 2] {
-                bytes.extend_from_slice(&change.to_le_bytes());
-            }
-        } else {
-            bytes.push(1);
-            varint::put(bytes, step);
-            changes
-                .into_iter()
-                .for_each(|change| varint::put(bytes, change));
+    fn offsets(&self) -> ([usize; N], usize) {
+        let mut end = usize::from(self.key);
+        let offsets = self.values.map(|bytes| {
+            end += usize::from(bytes);
+            (end - usize::from(bytes)) % (ROOM - 8)
+        });
+        (offsets, end)
+    }
+}
+
+/// A block holds its count, a [`Layout`], and for each entry the step of its key and the bits in which
+/// its values differ from those of the entry before the block. All its entries have one size, so that
+/// coding them takes no branch.
+impl<const N: usize> Stored for Entry<N> {
+    fn put_block(previous: &Self, items: &[Self], bytes: &mut Vec<u8>) -> usize {
+        let items = &items[..items.len().min(BLOCK_ENTRIES)];
+        let (mut key, mut steps, mut changes) = (previous.0, 0, [0; N]);
+        for item in items {
+            steps |= item.0.wrapping_sub(std::mem::replace(&mut key, item.0));
+            changes = std::array::from_fn(|at| changes[at] | (item.1[at] ^ previous.1[at]));
         }
+        let width = |bits: u64| 8 - bits.leading_zeros() as u8 / 8;
+        let layout = Layout {
+            key: width(steps),
+            values: changes.map(width),
+        };
+        bytes.extend((items.len() as u16).to_le_bytes());
+        bytes.push(layout.key);
+        bytes.extend(layout.values);
+        let (start, (offsets, size)) = (bytes.len(), layout.offsets());
+        bytes.resize(start + items.len() * size + ROOM, 0);
+        let (mut rest, Self(mut key, base)) = (&mut bytes[start..], *previous);
+        for item in items {
+            let Some(room) = rest.first_chunk_mut::<ROOM>() else {
+                break;
+            };
+            let step = item.0.wrapping_sub(std::mem::replace(&mut key, item.0));
+            room[..8].copy_from_slice(&step.to_le_bytes());
+            for at in 0..N {
+                room[offsets[at]..][..8].copy_from_slice(&(item.1[at] ^ base[at]).to_le_bytes());
+            }
+            rest = &mut rest[size.min(ROOM)..];
+        }
+        items.len()
     }
 
-    #[inline(always)]
-    fn take(previous: &Self, bytes: &mut &[u8]) -> Option<Self> {
-        let Self(key, mut values) = *previous;
-        if bytes.first()? & 1 == 1 {
-            *bytes = &bytes[1..];
-            let step = varint::take(bytes)?;
-            for value in &mut values {
-                *value ^= varint::take(bytes)?;
-            }
-            return Some(Self(key.wrapping_add(step), values));
-        }
-        let mut take_word = || {
-            let (word, rest) = bytes.split_first_chunk()?;
-            *bytes = rest;
-            Some(u64::from_le_bytes(*word))
-        };
-        let word = take_word()? >> 1;
-        for value in &mut values[..N - 2] {
-            *value ^= take_word()?;
-        }
-        values[N - 2] ^= word >> BITS[0] & ((1 << BITS[1]) - 1);
-        values[N - 1] ^= word >> (BITS[0] + BITS[1]);
-        Some(Self(key.wrapping_add(word & ((1 << BITS[0]) - 1)), values))
+    fn take_block(previous: &Self, bytes: &[u8], items: &mut Vec<Self>) -> Option<()> {
+        let (&[low, high, key], bytes) = bytes.split_first_chunk()?;
+        let (&values, rooms) = bytes.split_first_chunk()?;
+        let count = usize::from(u16::from_le_bytes([low, high]));
+        let (offsets, size) = Layout::<N> { key, values }.offsets();
+        let rooms = rooms.get(..count * size + ROOM)?;
+        let mask = |bytes: u8| !u64::MAX.unbounded_shl(8 * u32::from(bytes));
+        let (steps, changes, Self(mut key, base)) = (mask(key), values.map(mask), *previous);
+        items.extend((0..count).map(move |index| {
+            let room = &rooms[index * size..][..ROOM];
+            let word = |at: usize| {
+                room[at..]
+                    .first_chunk()
+                    .map_or(0, |&it| u64::from_le_bytes(it))
+            };
+            key = key.wrapping_add(word(0) & steps);
+            let value = |at: usize| base[at] ^ word(offsets[at]) & changes[at];
+            Self(key, std::array::from_fn(value))
+        }));
+        Some(())
     }
 }
 
@@ -97,27 +127,37 @@ pub fn entries<const N: usize>(spool: &Spool) -> Entries<N> {
 }
 
 /// Visits the entries of `first` and `second` in the order of their keys, those of `first` ahead
-/// where keys are equal. Those of `first` that follow the last of `second` are visited too.
+/// where keys are equal. Each of `first` comes with a key that no later entry is below. Those of
+/// `second` come several at a time.
 #[inline]
 pub fn interleave<S, const A: usize, const B: usize>(
     state: &mut S,
-    (mut first, visit_first): (Sorted<Entry<A>>, impl Fn(&mut S, Entry<A>)),
-    (second, visit_second): (Sorted<Entry<B>>, impl Fn(&mut S, Entry<B>)),
+    (mut first, visit_first): (Sorted<Entry<A>>, impl Fn(&mut S, Entry<A>, u64)),
+    (mut second, visit_second): (Sorted<Entry<B>>, impl Fn(&mut S, &[Entry<B>])),
 ) -> Result<(), Error> {
-    let mut next = first.take_least()?;
-    let mut catch_up = |state: &mut S, key| {
-        while let Some(entry) = next.filter(|entry| entry.0 <= key) {
-            visit_first(state, entry);
-            next = first.take_least()?;
+    let (mut firsts, mut seconds) = (first.take_some()?, second.take_some()?);
+    loop {
+        let bound = firsts.first().map(|entry| entry.0);
+        let is_earlier = |entry: &&Entry<B>| bound.is_none_or(|bound| entry.0 < bound);
+        let earlier = seconds.iter().take_while(is_earlier).count();
+        if earlier > 0 {
+            visit_second(state, &seconds[..earlier]);
+            seconds = &seconds[earlier..];
+            if seconds.is_empty() {
+                seconds = second.take_some()?;
+                continue;
+            }
         }
-        Ok(())
-    };
-    second.for_each(|entry| {
-        catch_up(state, entry.0)?;
-        visit_second(state, entry);
-        Ok(())
-    })?;
-    catch_up(state, u64::MAX)
+        let Some(&entry) = firsts.split_off_first() else {
+            return Ok(());
+        };
+        let next = firsts.first().map_or(0, |next| next.0);
+        let next = seconds.first().map_or(next, |other| other.0.min(next));
+        visit_first(state, entry, next);
+        if firsts.is_empty() {
+            firsts = first.take_some()?;
+        }
+    }
 }
 
 /// The key for a time on the clock that all files share, which can be negative.
@@ -131,7 +171,7 @@ mod tests {
 
     use super::*;
 
-    /// Numbers of all sizes, and many that are small enough for the short coding.
+    /// Numbers of all sizes, and many that are small.
     fn shifts() -> impl Strategy<Value = u32> {
         prop_oneof![0..64_u32, 51..64_u32]
     }
@@ -147,8 +187,8 @@ mod tests {
             let mut sorter = Sorter::new(&Spool::default(), most_pending);
             expected.iter().for_each(|&(key, values)| sorter.push(Entry(key, values)));
             let (mut sorted, mut found) = (sorter.finish().unwrap(), Vec::new());
-            while let Some(Entry(key, values)) = sorted.take_least().unwrap() {
-                found.push((key, values));
+            while let entries @ [_, ..] = sorted.take_some().unwrap() {
+                found.extend(entries.iter().map(|&Entry(key, values)| (key, values)));
             }
             prop_assert!(found.is_sorted_by_key(|(key, values)| (*key, values[0])));
             found.sort_unstable();

@@ -31,6 +31,16 @@ impl Credit {
         }
     }
 
+    /// Several operations whose lengths are known.
+    #[inline]
+    pub fn of_timed(operations: u64, gpu_ns: u64) -> Self {
+        Self {
+            operations,
+            timed: operations,
+            gpu_ns,
+        }
+    }
+
     #[inline]
     pub fn add(&mut self, other: Self) {
         *self = self.combine(other, u64::wrapping_add);
@@ -154,7 +164,7 @@ impl Origins {
             return Ok(());
         }
         type State<'a> = (&'a mut Origins, Option<Entry<2>>);
-        let call = |(_, latest): &mut State, call: Entry<2>| {
+        let call = |(_, latest): &mut State, call: Entry<2>, _| {
             *latest = latest.filter(|latest| latest.0 == call.0).or(Some(call));
         };
         let orphan = |(origins, latest): &mut State, Entry(key, [sort, start, length])| {
@@ -165,6 +175,9 @@ impl Origins {
             origins.launches.push(Entry(time, [thread, length]));
         };
         let (calls, orphans) = (calls.finish()?, orphans.finish()?);
-        interleave(&mut (self, None), (calls, call), (orphans, orphan))
+        let each = |state: &mut State, all: &[Entry<3>]| {
+            all.iter().for_each(|&entry| orphan(state, entry));
+        };
+        interleave(&mut (self, None), (calls, call), (orphans, each))
     }
 }

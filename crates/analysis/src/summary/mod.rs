@@ -2,6 +2,7 @@
 //!
 //! The fields of [`Summary`] are the keys of `wavescope summary --json`.
 
+mod blocks;
 mod brief;
 mod busy;
 mod cores;

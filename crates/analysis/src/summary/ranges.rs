@@ -1,9 +1,9 @@
 //! Ranges by name, and what is kept of each for the [tree](super::tree).
 
 use foldhash::HashMap;
-use wavescope_trace::{Range, Text};
+use wavescope_trace::{Range, Rows, Text};
 
-use super::durations::Durations;
+use super::durations::{Durations, plain_length};
 use super::entries::{Entries, Entry, entries};
 use super::slots::Slots;
 use super::tally::MOST_ROWS;
@@ -66,6 +66,18 @@ pub struct Opening {
 /// Two years, which stands for a range that was never closed.
 const ENDLESS: u64 = u64::MAX >> 8;
 
+impl Opening {
+    #[inline(always)]
+    fn entry(range: &Range, length: u64, row: usize) -> Entry<3> {
+        let rank = (ENDLESS - length) << 8 | u64::from(range.depth.unwrap_or(0).min(255));
+        let thread = range.depth.map_or(0, |_| u64::from(range.thread.0) + 1);
+        Entry(
+            range.span.start.unwrap_or_default().0,
+            [rank, row as u64, thread],
+        )
+    }
+}
+
 impl From<Entry<3>> for Opening {
     #[inline]
     fn from(Entry(start, [rank, row, thread]): Entry<3>) -> Self {
@@ -114,20 +126,55 @@ impl Ranges {
         rows.map(|(key, _)| key.clone()).collect()
     }
 
+    /// `texts` are its name and domain.
     #[inline(always)]
-    pub fn add(&mut self, range: &Range) {
-        let addresses = [&range.name, &range.domain].map(|text| text.as_bytes().as_ptr().addr());
-        let row = match self.recent.find(addresses) {
-            Some(place) => self.recent.rows[place].1.0,
-            None => self.remember(addresses, [range.name.clone(), range.domain.clone()]),
-        };
+    pub fn add(&mut self, range: &Range, texts: [&Text; 2]) {
+        let row = self.row_of(texts);
         self.names.rows[row].1.add(range.span);
-        if let Some(start) = range.span.start {
+        if range.span.start.is_some() {
             let length = range.span.duration().unwrap_or(ENDLESS).min(ENDLESS);
-            let rank = (ENDLESS - length) << 8 | u64::from(range.depth.unwrap_or(0).min(255));
-            let thread = range.depth.map_or(0, |_| u64::from(range.thread.0) + 1);
-            self.openings
-                .push(Entry(start.0, [rank, row as u64, thread]));
+            self.openings.push(Opening::entry(range, length, row));
+        }
+    }
+
+    /// Adds ranges that have all their times.
+    #[inline(always)]
+    pub fn add_plain(&mut self, ranges: Rows<'_, Range, true>) {
+        let (mut rows, mut first) = ([0; Rows::<Range>::MOST], None);
+        let mut is_one_name = true;
+        for place in ranges.places() {
+            let (_, texts) = ranges.lend(place);
+            let lent = texts.map(std::ptr::from_ref);
+            is_one_name &= *first.get_or_insert(lent) == lent;
+            rows[place] = match is_one_name && place > 0 {
+                true => rows[0],
+                false => self.row_of(texts),
+            };
+        }
+        let length = move |place| plain_length(ranges.lend(place).0.span);
+        if is_one_name {
+            // Each sum would otherwise wait for the one before to come back from memory.
+            let mut durations = Durations::default();
+            ranges
+                .places()
+                .for_each(|place| durations.add_length(length(place)));
+            self.names.rows[rows[0]].1.merge(&durations);
+        } else {
+            for place in ranges.places() {
+                self.names.rows[rows[place]].1.add_length(length(place));
+            }
+        }
+        let rows = &rows;
+        let entry = move |place| Opening::entry(&ranges.lend(place).0, length(place), rows[place]);
+        self.openings.extend(ranges.places(), entry);
+    }
+
+    #[inline(always)]
+    fn row_of(&mut self, texts: [&Text; 2]) -> usize {
+        let addresses = texts.map(|text| text.as_bytes().as_ptr().addr());
+        match self.recent.find(addresses) {
+            Some(place) => self.recent.rows[place].1.0,
+            None => self.remember(addresses, texts.map(Text::clone)),
         }
     }
 

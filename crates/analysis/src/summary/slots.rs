@@ -38,7 +38,7 @@ impl Key for Option<DeviceId> {
 impl Key for [usize; 2] {
     #[inline]
     fn slot(self) -> usize {
-        (self[0] >> 4) ^ (self[0] >> 13) ^ (self[1] >> 5)
+        (self[0] >> 4) + (self[1] >> 5)
     }
 }
 
@@ -79,6 +79,7 @@ impl<K: Key, V> Slots<K, V> {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn look_up(&mut self, key: K) -> Option<usize> {
         let place = *self.places.get(&key)?;
@@ -98,10 +99,15 @@ impl<K: Key, V> Slots<K, V> {
     /// The value of a key, which is made if need be.
     #[inline(always)]
     pub fn entry(&mut self, key: K, new: impl FnOnce() -> V) -> &mut V {
-        let place = match self.find(key) {
-            Some(place) => place,
-            None => self.insert(key, new),
-        };
+        let place = self.slots[key.slot() % SLOTS].into();
+        if self
+            .rows
+            .get::<usize>(place)
+            .is_some_and(|row| row.0 == key)
+        {
+            return &mut self.rows[place].1;
+        }
+        let place = self.look_up(key).unwrap_or_else(|| self.insert(key, new));
         &mut self.rows[place].1
     }
 

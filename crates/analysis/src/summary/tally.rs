@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use wavescope_trace::{
-    Call, DeviceId, Direction, Event, FunctionId, GraphId, Kernel, Memory, Range, Space, SymbolId,
-    Timing, Transfer, Visitor, Work,
+    Call, DeviceId, Direction, Event, FunctionId, GraphId, Kernel, Memory, Space, SymbolId, Timing,
+    Transfer, Work,
 };
 
 use super::busy::{Class, Stretches};
@@ -74,33 +74,6 @@ impl Tally {
     pub(super) fn merge(&mut self, other: Self) -> Result<(), Error> {
         self.process.add_activity_of(&other.process);
         self.totals.merge(other.totals)
-    }
-}
-
-/// For the activity of a frame.
-impl Visitor for Tally {
-    fn visit(&mut self, event: Event) {
-        if self.process.note(&event) {
-            self.totals.add(&event);
-        }
-    }
-
-    #[inline(always)]
-    fn visit_call(&mut self, call: Call) {
-        self.process.note_call(&call);
-        self.totals.add_call(&call);
-    }
-
-    #[inline(always)]
-    fn visit_kernel(&mut self, kernel: Kernel) {
-        self.process.note_kernel(&kernel);
-        self.totals.add_kernel(&kernel);
-    }
-
-    #[inline(always)]
-    fn visit_range(&mut self, range: Range) {
-        self.process.note_range(&range);
-        self.totals.ranges.add(&range);
     }
 }
 
@@ -189,12 +162,12 @@ impl Totals {
     }
 
     #[inline(always)]
-    fn add(&mut self, event: &Event) {
+    pub fn add(&mut self, event: &Event) {
         match event {
             Event::Call(call) => self.add_call(call),
             Event::Kernel(kernel) => self.add_kernel(kernel),
             Event::Transfer(transfer) => self.add_transfer(transfer),
-            Event::Range(range) => self.ranges.add(range),
+            Event::Range(range) => self.ranges.add(range, [&range.name, &range.domain]),
             Event::Mark(_) => self.marks += 1,
             Event::Memory(memory) => self.add_memory(memory),
             Event::Reading(reading) => self.counted.add_reading(reading),
@@ -204,21 +177,26 @@ impl Totals {
     }
 
     #[inline(always)]
-    fn add_call(&mut self, call: &Call) {
+    pub fn add_call(&mut self, call: &Call) {
         let durations = self.calls.entry(call.function, Durations::default);
         durations.add(call.span);
     }
 
     #[inline(always)]
-    fn add_kernel(&mut self, kernel: &Kernel) {
-        let (symbol, classes) = (kernel.symbol, &self.classes);
-        let (launches, class) = self.kernels.entry(symbol, move || {
-            let class = symbol.and_then(|id| classes.get(&id).copied());
-            (Launches::default(), class.unwrap_or_default())
-        });
+    pub fn add_kernel(&mut self, kernel: &Kernel) {
+        let (launches, class) = self.launches_of(kernel.symbol);
         launches.add(kernel);
         let class = *class;
         self.add_work(&kernel.work, Operation::Kernel(kernel.symbol), class);
+    }
+
+    #[inline(always)]
+    pub fn launches_of(&mut self, symbol: Option<SymbolId>) -> &mut (Launches, Class) {
+        let classes = &self.classes;
+        self.kernels.entry(symbol, move || {
+            let class = symbol.and_then(|id| classes.get(&id).copied());
+            (Launches::default(), class.unwrap_or_default())
+        })
     }
 
     fn add_transfer(&mut self, transfer: &Transfer) {
@@ -259,6 +237,11 @@ impl Totals {
                 Operation::Fill => self.origins.add_work(work, 2),
             }
         }
+        self.add_node(work, operation);
+    }
+
+    #[inline(always)]
+    pub fn add_node(&mut self, work: &Work, operation: Operation) {
         if let (Some(graph), Some(node)) = (work.graph, work.node) {
             match self.node((graph, node, operation)) {
                 Some(durations) => durations.add(work.span),

@@ -7,6 +7,9 @@ use super::slots::Slots;
 use super::tally::MOST_ROWS;
 use super::{NamedRow, TreeRow};
 
+/// How many of the ranges around one are looked at for a repeat of its name, to bound the cost.
+pub const MOST_COMPARED: usize = 256;
+
 /// The ranges of one name within one [`Node`].
 #[derive(Clone, Copy, Default)]
 pub struct Node {
@@ -74,6 +77,16 @@ impl Tree {
             ..Node::default()
         });
         Some(place)
+    }
+
+    /// Gives each name the credit of its nodes, leaving out those inside a node of the same name.
+    pub fn credit_names(&mut self) {
+        for node in &self.nodes {
+            let outer = std::iter::successors(node.parent, |&place| self.nodes[place].parent);
+            if !(outer.take(MOST_COMPARED)).any(|place| self.nodes[place].name == node.name) {
+                self.by_name[node.name].add(node.credit);
+            }
+        }
     }
 
     /// Adds another tree. `names` gives the row that each of its names has here.

@@ -1,6 +1,7 @@
 //! Takes a frame's payload apart again. Nothing in it is trusted.
 
 use super::frame::Header;
+use super::numbers::Numbers;
 use super::{Form, varint};
 use crate::fields::{Source, to_option, unzigzag};
 use crate::{Kind, Text, Time};
@@ -13,7 +14,7 @@ const MAX_COLUMNS: u64 = 1024;
 
 /// Columns are decoded this many rows at a time: enough for tight loops, and few enough to stay in
 /// the fastest cache.
-pub const BLOCK_ROWS: usize = 64;
+pub const BLOCK_ROWS: usize = 128;
 
 /// More than any record of this version has. Further columns are those of a later one.
 pub const READ_COLUMNS: usize = 32;
@@ -27,7 +28,7 @@ pub struct Table<'a> {
     /// `None` for a form or kind that this version cannot represent.
     pub shape: Option<(Form, Kind)>,
     pub rows: u64,
-    pub columns: Vec<&'a [u8]>,
+    pub columns: Vec<Numbers<'a>>,
 }
 
 /// Decompresses a frame into `raw`. `None` if it is not what its header says, or no payload.
@@ -70,14 +71,14 @@ impl<'a> Table<'a> {
         let kind = Kind::try_from(varint::take(bytes)?).ok();
         let rows = varint::take(bytes)?;
         let count = varint::take(bytes).filter(|count| (1..=MAX_COLUMNS).contains(count))?;
-        let columns = (0..count).map(|_| {
-            // Every value takes a byte at least, which bounds the number of rows.
-            varint::take_bytes(bytes).filter(|bytes| bytes.len() as u64 >= rows)
-        });
+        let columns = (0..count).map(|_| varint::take_bytes(bytes));
+        let columns: Vec<_> = columns.collect::<Option<_>>()?;
+        // This bounds the number of rows.
+        columns.iter().find(|bytes| bytes.len() as u64 >= rows)?;
         Some(Self {
             shape: form.zip(kind),
             rows,
-            columns: columns.collect::<Option<_>>()?,
+            columns: columns.into_iter().map(Numbers::new).collect(),
         })
     }
 
@@ -89,7 +90,7 @@ impl<'a> Table<'a> {
         for first in (0..self.rows).step_by(BLOCK_ROWS) {
             let rows = (self.rows - first).min(BLOCK_ROWS as u64) as usize;
             for (column, values) in self.columns.iter_mut().zip(&mut block) {
-                varint::take_many(column, &mut values[..rows]);
+                column.take_many(&mut values[..rows]);
             }
             for row in 0..rows {
                 visit(&mut Row {

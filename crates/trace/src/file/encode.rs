@@ -1,11 +1,11 @@
 //! Turns records into a frame's payload: a list of texts, then a table for each kind of record.
 //!
-//! A table is stored column by column. Most columns then repeat one byte, which leaves the
-//! compressor little but the jitter of the times.
+//! A table is stored column by column. Most columns then repeat one number, which is stored once.
+//! That leaves the compressor little but the jitter of the times.
 
 use foldhash::HashMap;
 
-use super::{Form, varint};
+use super::{Form, numbers, varint};
 use crate::fields::{Sink, from_option, zigzag};
 use crate::{Kind, Text, Time};
 
@@ -137,8 +137,14 @@ impl Payload {
             ] {
                 varint::put(bytes, number);
             }
-            for column in &mut table.columns {
-                varint::put_bytes(bytes, &column.bytes);
+            let essential = |column: &Column| numbers::essential_bytes(&column.bytes);
+            let mut lengths = Vec::from_iter(table.columns.iter().map(essential));
+            if lengths.iter().all(|&length| (length as u64) < table.rows) {
+                // Readers take one column's length as a bound on the rows.
+                lengths[0] = table.columns[0].bytes.len();
+            }
+            for (column, length) in table.columns.iter_mut().zip(lengths) {
+                varint::put_bytes(bytes, &column.bytes[..length]);
                 column.bytes.clear();
                 column.previous = 0;
             }

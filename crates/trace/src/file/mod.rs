@@ -1,10 +1,12 @@
 //! The `.wscope` file: a header, then checksummed frames that each hold tables of records.
 
+mod column;
 mod decode;
 mod encode;
 mod frame;
 mod index;
 mod lasting;
+mod numbers;
 mod packed;
 mod reader;
 mod rows;
@@ -15,13 +17,14 @@ pub use index::{Block, Wanted};
 pub use lasting::Lasting;
 pub use packed::{Packed, Visitor};
 pub use reader::{Damage, ReadError, ReadReport, Reader, is_trace};
+pub use rows::Rows;
 pub use writer::{Batch, Frames, OpenKey, Writer};
 
 /// The first bytes of every trace.
 pub const MAGIC: [u8; 8] = *b"\x89WSCOPE\n";
 
 /// The version of the format that this crate writes, and the highest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// The magic, the version, and four reserved bytes.
 const FILE_HEADER_BYTES: usize = 16;

@@ -2,11 +2,11 @@
 
 use super::decode::{Payload, Table, decompress};
 use super::frame::{HEADER_BYTES, Header};
-use super::{Block, Form, ReadReport, rows};
+use super::{Block, Form, ReadReport, Rows, rows};
 use crate::{Call, Event, Kernel, Range, Record, Text};
 
 /// Smaller frames are decoded sooner than they are handed over.
-pub(super) const LEAST_RAW_BYTES: u32 = 64 << 10;
+pub(super) const LEAST_RAW_BYTES: u32 = 16 << 10;
 
 /// Activity of one process, still compressed. Its checksum is right.
 pub struct Packed {
@@ -15,28 +15,33 @@ pub struct Packed {
     pub(super) stored: Vec<u8>,
 }
 
-/// Takes events. The commonest kinds can be taken as they are, and then a method that is inlined
-/// pays only for the fields that it uses.
+/// Takes events. The commonest kinds can be taken many at a time, and then a method pays only for
+/// the fields that it uses.
 pub trait Visitor {
     /// Takes any event that no other method takes.
     fn visit(&mut self, event: Event);
 
-    /// Takes a call.
-    #[inline(always)]
-    fn visit_call(&mut self, call: Call) {
-        self.visit(call.into());
+    /// Records in which the numbers and ids that it never looks at are set. They come unset.
+    fn unused(&self) -> (Call, Kernel) {
+        Default::default()
     }
 
-    /// Takes a kernel.
+    /// Takes calls.
     #[inline(always)]
-    fn visit_kernel(&mut self, kernel: Kernel) {
-        self.visit(kernel.into());
+    fn visit_calls(&mut self, calls: Rows<'_, Call>) {
+        calls.for_each(|call| self.visit(call.into()));
     }
 
-    /// Takes a range.
+    /// Takes kernels.
     #[inline(always)]
-    fn visit_range(&mut self, range: Range) {
-        self.visit(range.into());
+    fn visit_kernels(&mut self, kernels: Rows<'_, Kernel>) {
+        kernels.for_each(|kernel| self.visit(kernel.into()));
+    }
+
+    /// Takes ranges.
+    #[inline(always)]
+    fn visit_ranges(&mut self, ranges: Rows<'_, Range>) {
+        ranges.for_each(|range| self.visit(range.into()));
     }
 }
 
@@ -82,12 +87,12 @@ pub(super) fn visit_whole(
     texts: &[Text],
     visitor: &mut impl Visitor,
 ) -> u64 {
-    let mut unknown = 0;
+    let (mut unknown, (call, kernel), range) = (0, visitor.unused(), Range::default());
     // A loop for each kind of activity lets the compiler see through every field.
     match kind {
-        Call::KIND => rows::for_each(table, texts, |call| visitor.visit_call(call)),
-        Kernel::KIND => rows::for_each(table, texts, |kernel| visitor.visit_kernel(kernel)),
-        Range::KIND => rows::for_each(table, texts, |range| visitor.visit_range(range)),
+        Call::KIND => rows::for_each(table, texts, &call, |rows| visitor.visit_calls(rows)),
+        Kernel::KIND => rows::for_each(table, texts, &kernel, |rows| visitor.visit_kernels(rows)),
+        Range::KIND => rows::for_each(table, texts, &range, |rows| visitor.visit_ranges(rows)),
         _ => table.for_each_row(texts, |row| match Event::read(kind, row) {
             Some(event) => visitor.visit(event),
             None => unknown += 1,

@@ -1,123 +1,139 @@
-//! Decoding a long table of one kind of record.
+//! A long table of one kind of record, a block at a time.
 //!
-//! Differences are summed a column at a time, and a column that stands still costs next to nothing.
-//! Reading a field is then one load, which the compiler drops if the field is not used.
+//! Reading a field is one load, which the compiler drops if the field is not used.
 
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+
+use super::column::{Column, PLAIN_TIME};
 use super::decode::{BLOCK_ROWS, READ_COLUMNS, Table};
-use super::varint;
-use crate::fields::{Source, to_option, unzigzag};
+use crate::fields::{Source, to_option};
 use crate::{Record, Text, Time};
 
 type Block = [[u64; BLOCK_ROWS]; READ_COLUMNS];
 
-#[derive(Clone, Copy, Default)]
-struct Column {
-    /// Whether it holds differences.
-    is_serial: bool,
-    latest: u64,
-    /// Set if its block is full of what a run of this byte stands for.
-    standing: Option<u8>,
-}
-
-impl Column {
-    fn decode(&mut self, bytes: &mut &[u8], values: &mut [u64]) {
-        let run = bytes.first_chunk::<BLOCK_ROWS>().filter(|run| {
-            let most = if self.is_serial { 0 } else { 0x7f };
-            run[0] <= most && run.iter().fold(0, |odd, byte| odd | (byte ^ run[0])) == 0
-        });
-        let standing = run.map(|run| run[0]);
-        if let Some(byte) = standing {
-            *bytes = &bytes[BLOCK_ROWS..];
-            if self.standing != standing {
-                values.fill(self.latest + u64::from(byte));
-            }
-        } else {
-            varint::take_many(bytes, values);
-            if self.is_serial {
-                let mut latest = self.latest;
-                for value in values {
-                    latest = latest.wrapping_add_signed(unzigzag(*value));
-                    *value = latest;
-                }
-                self.latest = latest;
-            }
-        }
-        self.standing = standing;
-    }
-}
-
-/// Visits each record. A column that the table lacks reads as zeros.
+/// Visits all records. A column that the table lacks reads as zeros, and so does one that is set
+/// in `unused`.
 #[inline(always)]
-pub fn for_each<R: Record>(mut table: Table<'_>, texts: &[Text], mut visit: impl FnMut(R)) {
-    let mut survey = Survey::default();
-    R::read(&mut survey);
+pub fn for_each<R: Record>(
+    mut table: Table<'_>,
+    texts: &[Text],
+    unused: &R,
+    mut visit: impl FnMut(Rows<R>),
+) {
+    let mut columns = Column::all_of(unused);
     let mut block: Block = [[0; BLOCK_ROWS]; READ_COLUMNS];
     for first in (0..table.rows).step_by(BLOCK_ROWS) {
-        let rows = (table.rows - first).min(BLOCK_ROWS as u64) as usize;
-        let columns = survey.0.iter_mut().zip(&mut table.columns);
-        for ((column, bytes), values) in columns.zip(&mut block) {
-            column.decode(bytes, &mut values[..rows]);
+        let count = (table.rows - first).min(BLOCK_ROWS as u64) as usize;
+        let stored = columns.iter_mut().zip(&mut table.columns);
+        for ((column, numbers), values) in stored.zip(&mut block) {
+            column.decode(numbers, &mut values[..count]);
         }
-        for row in 0..rows {
-            visit(R::read(&mut Row {
-                block: &block,
-                texts,
-                row,
-                column: 0,
-            }));
-        }
-    }
-}
-
-/// Finds the columns of a kind of record, by being read as one.
-#[derive(Default)]
-struct Survey(Vec<Column>);
-
-impl Survey {
-    fn add(&mut self, is_serial: bool) -> u64 {
-        self.0.push(Column {
-            is_serial,
-            ..Column::default()
+        visit(Rows {
+            block: &block,
+            columns: &columns,
+            texts,
+            count,
+            kind: PhantomData,
         });
-        0
     }
 }
 
-impl Source for Survey {
-    fn number(&mut self) -> u64 {
-        self.add(false)
-    }
-
-    fn serial(&mut self) -> u64 {
-        self.add(true)
-    }
-
-    fn time(&mut self) -> Option<Time> {
-        Some(Time(self.add(true)))
-    }
-
-    fn end(&mut self, _: Option<Time>) -> Option<Time> {
-        Some(Time(self.add(false)))
-    }
-
-    fn text(&mut self) -> Text {
-        self.add(false);
-        Text::default()
-    }
-}
-
-struct Row<'a> {
+/// One to [`Rows::MOST`] records of one kind. If they are [`PLAIN`](Rows::plain), the compiler knows
+/// that each has all its times, and drops the code for those that do not.
+pub struct Rows<'a, R, const PLAIN: bool = false> {
     block: &'a Block,
+    columns: &'a [Column],
     texts: &'a [Text],
-    row: usize,
-    column: usize,
+    count: usize,
+    kind: PhantomData<R>,
 }
 
-impl Source for Row<'_> {
+impl<R, const PLAIN: bool> Clone for Rows<'_, R, PLAIN> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R, const PLAIN: bool> Copy for Rows<'_, R, PLAIN> {}
+
+/// What a row has for a text that its frame lacks.
+static NO_TEXT: Text = Text::EMPTY;
+
+impl<'a, R: Record, const PLAIN: bool> Rows<'a, R, PLAIN> {
+    /// No more than this many come at once.
+    pub const MOST: usize = BLOCK_ROWS;
+
+    /// The places of its records.
+    #[inline(always)]
+    pub fn places(&self) -> std::ops::Range<usize> {
+        0..self.count.min(BLOCK_ROWS)
+    }
+
+    /// The record at a place.
+    #[inline(always)]
+    pub fn get(&self, place: usize) -> R {
+        R::read(&mut self.row::<true>(place))
+    }
+
+    /// The record with its texts empty, and its first two texts beside it. That spares counting
+    /// references to them, and leaves nothing to drop.
+    #[inline(always)]
+    pub fn lend(&self, place: usize) -> (ManuallyDrop<R>, [&'a Text; 2]) {
+        let mut row = self.row::<false>(place);
+        (ManuallyDrop::new(R::read(&mut row)), row.lent)
+    }
+
+    /// Visits each record.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(R)) {
+        for place in self.places() {
+            visit(self.get(place));
+        }
+    }
+
+    /// The same rows, if all their times are known, and no span is negative or over four seconds.
+    #[inline]
+    pub fn plain(&self) -> Option<Rows<'a, R, true>> {
+        let mut columns = self.columns.iter().zip(self.block);
+        let is_plain = columns.all(|(column, values)| column.is_plain(&values[self.places()]));
+        is_plain.then_some(Rows {
+            block: self.block,
+            columns: self.columns,
+            texts: self.texts,
+            count: self.count,
+            kind: PhantomData,
+        })
+    }
+
+    /// A record that tells which fields may vary. A number, id or choice that has its default
+    /// value here is the same in all rows.
+    #[inline(always)]
+    pub fn variation(&self) -> R {
+        R::read(&mut Variation(self.columns, 0))
+    }
+
+    #[inline(always)]
+    fn row<const OWNS: bool>(&self, row: usize) -> Row<'a, PLAIN, OWNS> {
+        Row {
+            block: self.block,
+            texts: self.texts,
+            row,
+            column: 0,
+            lent: [&NO_TEXT; 2],
+            texts_read: 0,
+        }
+    }
+}
+
+/// The columns, and how many have been read.
+struct Variation<'a>(&'a [Column], usize);
+
+impl Source for Variation<'_> {
     #[inline(always)]
     fn number(&mut self) -> u64 {
-        self.column += 1;
-        self.block[self.column - 1][self.row % BLOCK_ROWS]
+        self.1 += 1;
+        (!self.0.get(self.1 - 1).is_some_and(Column::is_standing)).into()
     }
 
     #[inline(always)]
@@ -126,13 +142,53 @@ impl Source for Row<'_> {
     }
 
     #[inline(always)]
+    fn text(&mut self) -> Text {
+        self.number();
+        Text::EMPTY
+    }
+}
+
+struct Row<'a, const PLAIN: bool, const OWNS: bool> {
+    block: &'a Block,
+    texts: &'a [Text],
+    row: usize,
+    column: usize,
+    lent: [&'a Text; 2],
+    texts_read: usize,
+}
+
+impl<const PLAIN: bool, const OWNS: bool> Source for Row<'_, PLAIN, OWNS> {
+    #[inline(always)]
+    fn number(&mut self) -> u64 {
+        self.column += 1;
+        self.block[self.column - 1][self.row % BLOCK_ROWS]
+    }
+
+    #[inline(always)]
+    fn time(&mut self) -> Option<Time> {
+        let coded = self.number();
+        match PLAIN {
+            true => Some(Time(coded.wrapping_sub(1) & PLAIN_TIME)),
+            false => to_option(coded).map(Time),
+        }
+    }
+
+    #[inline(always)]
     fn end(&mut self, start: Option<Time>) -> Option<Time> {
-        super::decode::end_of(start, self.number())
+        let coded = self.number();
+        match PLAIN {
+            true => start.map(|start| Time(start.0 + u64::from((coded >> 1) as u32))),
+            false => super::decode::end_of(start, coded),
+        }
     }
 
     #[inline(always)]
     fn text(&mut self) -> Text {
-        let number = self.number();
-        self.texts.get(number as usize).cloned().unwrap_or_default()
+        let text = self.texts.get(self.number() as usize).unwrap_or(&NO_TEXT);
+        if let Some(lent) = self.lent.get_mut(self.texts_read) {
+            *lent = text;
+        }
+        self.texts_read += 1;
+        if OWNS { text.clone() } else { Text::EMPTY }
     }
 }

@@ -1,0 +1,200 @@
+//! The numbers of one column as they are stored: varints, the last of which repeats to the end.
+
+use super::decode::BLOCK_ROWS;
+use super::varint::take;
+
+/// How many bytes of a column have to be stored.
+pub fn essential_bytes(column: &[u8]) -> usize {
+    let size = last_number(column).len();
+    let (earlier, later) = (&column[..column.len() - size], &column[size..]);
+    let stretches = earlier.rchunks_exact(256).zip(later.rchunks_exact(256));
+    let roughly = 256 * stretches.take_while(|(a, b)| a == b).count();
+    let pairs = earlier.iter().zip(later).rev().skip(roughly);
+    let repeated = roughly + pairs.take_while(|(a, b)| a == b).count();
+    let kept = column.len() - repeated / size.max(1) * size;
+    // What looked like the first of the repeats may be the end of a longer number.
+    match last_number(&column[..kept]).len() == size {
+        true => kept,
+        false => kept + size,
+    }
+}
+
+fn last_number(column: &[u8]) -> &[u8] {
+    let before = column.iter().rev().skip(1).take(9);
+    let size = 1 + before.take_while(|&&byte| byte >= 0x80).count();
+    &column[column.len().saturating_sub(size)..]
+}
+
+/// The bit of each byte of a word that says that more follow.
+const MORE: u64 = 0x8080_8080_8080_8080;
+
+/// What is left of a column.
+pub struct Numbers<'a> {
+    bytes: &'a [u8],
+    last: u64,
+}
+
+impl<'a> Numbers<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let last = take(&mut last_number(bytes)).unwrap_or(0);
+        Self { bytes, last }
+    }
+
+    /// The number of all further rows, once nothing else is left.
+    #[inline(always)]
+    pub fn repeating(&self) -> Option<u64> {
+        self.bytes.is_empty().then_some(self.last)
+    }
+
+    /// Takes a whole block's numbers, if they are all the same and small, or [`Numbers::repeating`].
+    #[inline(always)]
+    pub fn take_run(&mut self) -> Option<u64> {
+        let Some((run, rest)) = self.bytes.split_first_chunk::<BLOCK_ROWS>() else {
+            return self.repeating();
+        };
+        let expected = [run[0] & 0x7f; 8];
+        let is_run = run.as_chunks().0.iter().all(|&word| word == expected);
+        is_run.then(|| {
+            self.bytes = rest;
+            run[0].into()
+        })
+    }
+
+    /// Fills `values`, looking at many bytes at a time. A number that is too long reads as the last.
+    pub fn take_many(&mut self, mut values: &mut [u64]) {
+        let mut rest = self.bytes;
+        if values
+            .try_into()
+            .is_ok_and(|block| take_uniform(&mut rest, block))
+        {
+            values = &mut [];
+        }
+        while !values.is_empty() {
+            let word = rest.first_chunk();
+            let word = word.map_or(MORE, |&word| u64::from_le_bytes(word));
+            let ends = !word & MORE;
+            let (taken, length) = if let (1.., Some(window)) = (ends as u32, rest.first_chunk()) {
+                take_window(window, values)
+            } else if ends != 0 {
+                values[0] = join_sevens(word & (ends ^ (ends - 1)));
+                (1, ends.trailing_zeros() as usize / 8 + 1)
+            } else {
+                values[0] = take(&mut rest).unwrap_or(self.last);
+                (1, 0)
+            };
+            (values, rest) = (&mut values[taken..], &rest[length..]);
+        }
+        self.bytes = rest;
+    }
+}
+
+/// Takes a whole block at once if all its numbers have one byte, or all have two.
+#[inline]
+fn take_uniform(bytes: &mut &[u8], values: &mut [u64; BLOCK_ROWS]) -> bool {
+    if let Some((&singles, rest)) = bytes.split_first_chunk::<BLOCK_ROWS>()
+        && singles.iter().fold(0, |bits, byte| bits | byte) < 0x80
+    {
+        (*values, *bytes) = (singles.map(u64::from), rest);
+        return true;
+    }
+    if let Some(pairs) = bytes.as_chunks().0.first_chunk::<BLOCK_ROWS>() {
+        let pairs = pairs.map(u16::from_le_bytes);
+        if pairs.iter().fold(0, |odd, pair| odd | (pair ^ 0x80)) & 0x8080 == 0 {
+            *values = (pairs.map(|pair| pair & 0x7f | pair >> 1 & 0x3f80)).map(u64::from);
+            *bytes = &bytes[2 * BLOCK_ROWS..];
+            return true;
+        }
+    }
+    false
+}
+
+/// Takes the numbers that end in the first 64 bytes, up to one that has more than four. Returns how
+/// many, and their bytes. All their ends are found first, so no number waits for the one before,
+/// and each loop that does arithmetic is one that the compiler makes vector code of.
+#[inline]
+fn take_window(window: &[u8; 72], values: &mut [u64]) -> (usize, usize) {
+    let mut ends = 0;
+    for (index, &word) in window.as_chunks::<8>().0[..8].iter().enumerate() {
+        let bits = !u64::from_le_bytes(word) & MORE;
+        ends |= (bits.wrapping_mul(0x0002_0408_1020_4081) >> 56) << (8 * index);
+    }
+    if ends == u64::MAX {
+        for (value, &byte) in values.iter_mut().zip(&window[..64]) {
+            *value = byte.into();
+        }
+        return (values.len().min(64), values.len().min(64));
+    }
+    let twice = !ends & !ends >> 1;
+    let too_long = twice & twice >> 2;
+    ends &= !too_long & too_long.wrapping_sub(1);
+    let taken = values.len().min(ends.count_ones() as usize);
+    let (mut words, mut start) = ([0; 64], 0);
+    for word in &mut words[..taken] {
+        let bytes = window[start % 64..].first_chunk().copied();
+        *word = u32::from_le_bytes(bytes.unwrap_or_default());
+        start = (ends | 1 << 63).trailing_zeros() as usize + 1;
+        ends &= ends.wrapping_sub(1);
+    }
+    for word in &mut words[..taken.next_multiple_of(8)] {
+        let last = !*word & MORE as u32;
+        let own = *word & (last ^ last.wrapping_sub(1));
+        let pairs = own & 0x007f_007f | (own & 0x7f00_7f00) >> 1;
+        *word = pairs & 0x3fff | (pairs & 0x3fff_0000) >> 2;
+    }
+    for (value, &word) in values.iter_mut().zip(&words[..taken]) {
+        *value = word.into();
+    }
+    (taken, start)
+}
+
+/// Puts the low seven bits of each byte side by side.
+#[inline]
+fn join_sevens(word: u64) -> u64 {
+    let pairs = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    let fours = pairs & 0x0000_3fff_0000_3fff | (pairs & 0x3fff_0000_3fff_0000) >> 2;
+    fours & 0x0fff_ffff | (fours & 0x0fff_ffff_0000_0000) >> 4
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::varint::put;
+    use super::*;
+
+    #[test]
+    fn taking_many_equals_taking_each() {
+        let edges = (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, u64::MAX >> bit]);
+        let mut bytes = Vec::new();
+        let fourths = (0..90).map(|n| n * n * n * n);
+        (edges.chain(0..200).chain(fourths)).for_each(|value| put(&mut bytes, value));
+        // Every start and every end, most of them in the middle of a number.
+        for part in (0..bytes.len()).flat_map(|at| [&bytes[at..], &bytes[..at]]) {
+            let (mut together, mut singly, mut values) = (Numbers::new(part), part, [1; 512]);
+            (values.chunks_mut(BLOCK_ROWS)).for_each(|block| together.take_many(block));
+            let expected = values.map(|_| take(&mut singly).unwrap_or(together.last));
+            assert_eq!((values, together.bytes), (expected, singly));
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn a_column_is_stored_up_to_the_first_of_its_last_repeats(
+            // These end in each other's bytes.
+            runs in prop::collection::vec((prop::sample::select(&[0, 5, 5 << 7, 5 << 14, 1 << 63][..]), 1..300_usize), 0..4),
+        ) {
+            let numbers = Vec::from_iter(runs.iter().flat_map(|&(number, count)| vec![number; count]));
+            let (mut bytes, mut essential) = (Vec::new(), 0);
+            for (index, &number) in numbers.iter().enumerate() {
+                put(&mut bytes, number);
+                if index == 0 || numbers[index - 1] != number {
+                    essential = bytes.len();
+                }
+            }
+            prop_assert_eq!(essential_bytes(&bytes), essential);
+            let mut values = vec![1; numbers.len()];
+            Numbers::new(&bytes[..essential]).take_many(&mut values);
+            prop_assert_eq!(values, numbers);
+        }
+    }
+}
