@@ -134,6 +134,9 @@ impl<T: Stored> Sorter<T> {
     /// Adds an item for each of a few places, like [`Sorter::push`].
     #[inline(always)]
     pub fn extend(&mut self, places: Range<usize>, item: impl Fn(usize) -> T) {
+        if self.spool.discards {
+            return;
+        }
         if self.pending.len() + places.len() > self.most_pending {
             self.spill();
         }

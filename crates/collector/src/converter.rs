@@ -19,27 +19,36 @@ const MAX_PAIRS: usize = 1 << 14;
 #[derive(Clone, Copy, Default)]
 struct Line {
     origin: u64,
-    length: u64,
+    /// How far from the origin it holds, and one word is enough for the arithmetic.
+    reach: u64,
     origin_ns: u64,
-    ns_per_tick: f64,
+    /// With [`FRACTION_BITS`].
+    ns_per_tick: u64,
 }
+
+const FRACTION_BITS: u32 = 32;
 
 impl Line {
     fn through(from: Pair, to: Pair) -> Self {
         let length = to.ticks - from.ticks;
-        let ns_per_tick = (to.time.0 - from.time.0) as f64 / length.max(1) as f64;
+        let ns_per_tick =
+            (u128::from(to.time.0 - from.time.0) << FRACTION_BITS).div_ceil(length.max(1).into());
+        let ns_per_tick = u64::try_from(ns_per_tick).unwrap_or(u64::MAX);
         Self {
             origin: from.ticks,
-            length,
+            reach: length.min(u64::MAX / ns_per_tick.max(1)),
             origin_ns: from.time.0,
             ns_per_tick,
         }
     }
 
-    #[inline]
     fn at(&self, ticks: u64) -> Time {
-        let offset = ticks.wrapping_sub(self.origin) as i64 as f64 * self.ns_per_tick;
-        Time(self.origin_ns.saturating_add_signed(offset as i64))
+        let offset = u128::from(ticks.abs_diff(self.origin)) * u128::from(self.ns_per_tick);
+        let offset = u64::try_from(offset >> FRACTION_BITS).unwrap_or(u64::MAX);
+        Time(match ticks < self.origin {
+            true => self.origin_ns.saturating_sub(offset),
+            false => self.origin_ns.saturating_add(offset),
+        })
     }
 }
 
@@ -88,8 +97,9 @@ impl Converter {
         let Some(ticks) = clock::as_ticks(time) else {
             return time;
         };
-        if ticks.wrapping_sub(self.line.origin) < self.line.length {
-            self.line.at(ticks)
+        let since = ticks.wrapping_sub(self.line.origin);
+        if since < self.line.reach {
+            Time(self.line.origin_ns + ((since * self.line.ns_per_tick) >> FRACTION_BITS))
         } else {
             self.convert_elsewhere(ticks)
         }
@@ -124,5 +134,9 @@ mod tests {
             .map(|ticks| converter.convert(Time(ticks | 1 << 63)).0);
         assert_eq!(converted, [5500, 7000, 6000, 5001, 4700, 8300]);
         assert_eq!(converter.convert(Time(42)), Time(42));
+        // A collector that was stopped for an hour.
+        converter.add(pair(5000 + 7_200_000_000_000, 8000 + 3_600_000_000_000));
+        let late = [5002, 5000 + 7_000_000_000_000].map(|n| converter.convert(Time(n | 1 << 63)).0);
+        assert_eq!(late, [8001, 8000 + 3_500_000_000_000]);
     }
 }

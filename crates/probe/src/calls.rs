@@ -71,7 +71,7 @@ thread_local! {
 }
 
 /// Reports that this thread has entered `function`. Pass the result to [`OpenCall::leave`].
-#[inline]
+#[inline(always)]
 pub fn enter(function: &'static ApiFunction) -> OpenCall {
     let (correlation, parent) = CALLS.with(|calls| {
         let last = calls.last.get();
@@ -86,16 +86,17 @@ pub fn enter(function: &'static ApiFunction) -> OpenCall {
             calls.current.replace(Some(CorrelationId(id))),
         )
     });
-    let audience = Audience::of(function.topics);
-    let call = OpenCall {
+    let (audience, start) = (Audience::of(function.topics), clock::now());
+    // Made twice, since a copy of what has just been stored would wait for the shared memory.
+    let call = || OpenCall {
         function,
         correlation,
         parent,
-        start: clock::now(),
+        start,
         audience,
     };
-    audience.tell(|subscriber| subscriber.call_entered(&call));
-    call
+    audience.tell(|subscriber| subscriber.call_entered(&call()));
+    call()
 }
 
 impl OpenCall {
@@ -106,7 +107,7 @@ impl OpenCall {
     }
 
     /// Reports that the call returned at `end`.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&self, end: Time, status: Option<i32>) {
         self.audience
             .tell(|subscriber| subscriber.call_left(self, end, status));

@@ -104,7 +104,7 @@ pub fn push(name: &[u8]) -> u32 {
 }
 
 /// Closes this thread's innermost range, and returns its depth; `None` if none is open.
-#[inline]
+#[inline(always)]
 pub fn pop() -> Option<u32> {
     let depth = DEPTH
         .with(|depth| depth.replace(depth.get().saturating_sub(1)))

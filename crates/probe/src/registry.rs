@@ -173,7 +173,7 @@ impl Audience {
         self.0 == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn tell(self, mut tell: impl FnMut(&dyn Subscriber)) {
         let mut bits = self.0;
         while bits != 0 {

@@ -104,20 +104,27 @@ pub fn choose() {
 pub struct TracedCall(Option<OpenCall>);
 
 impl TracedCall {
-    #[inline]
+    #[inline(always)]
     pub fn enter(function: &ApiFunction) -> Self {
         let described = describe(function);
-        Self(
-            wants(described.topics)
-                .then(|| guard(|| calls::enter(described)))
-                .flatten(),
-        )
+        let mut traced = Self(None);
+        if wants(described.topics) {
+            guard(
+                #[inline(always)]
+                || traced.0 = Some(calls::enter(described)),
+            );
+        }
+        traced
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, status: Option<i32>) {
-        if let Some(call) = self.0.take() {
-            guard(|| call.leave(clock::now(), status));
+        if let Some(call) = &self.0 {
+            guard(
+                #[inline(always)]
+                || call.leave(clock::now(), status),
+            );
+            self.0 = None;
         }
     }
 }

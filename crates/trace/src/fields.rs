@@ -167,7 +167,7 @@ impl Fields for Option<Time> {
 }
 
 impl Fields for Span {
-    #[inline]
+    #[inline(always)]
     fn write(&self, sink: &mut impl Sink) {
         sink.time(self.start);
         sink.end(self.start, self.end);
@@ -196,7 +196,7 @@ macro_rules! records {
         }
 
         impl $crate::fields::Fields for $name {
-            #[inline]
+            #[inline(always)]
             fn write(&self, sink: &mut impl $crate::fields::Sink) {
                 $($crate::fields::Fields::write(&self.$field, sink);)*
             }

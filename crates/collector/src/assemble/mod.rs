@@ -185,8 +185,22 @@ impl Assembler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, correlation: CorrelationId, end: Time, status: Option<i32>) {
+        let is_usual =
+            |open: &Open<Call>| open.record.correlation == correlation && !open.is_stored();
+        match self.stacks.calls.last_mut().filter(|open| is_usual(open)) {
+            Some(Open { record: call, .. }) => {
+                (call.span.end, call.status) = (Some(end), status);
+                self.batch.push_record(call);
+                self.stacks.calls.pop();
+            }
+            None => self.unwind(correlation, end, status),
+        }
+    }
+
+    #[inline(never)]
+    fn unwind(&mut self, correlation: CorrelationId, end: Time, status: Option<i32>) {
         let calls = &mut self.stacks.calls;
         if !calls
             .iter()
@@ -210,7 +224,10 @@ impl Assembler {
     fn marker(&mut self, action: MarkerAction, domain: u16, key: u64, time: Time, name: &[u8]) {
         match action {
             MarkerAction::Push => {
-                self.pop_to(domain, key as u32, None);
+                let is_next = |last: &Pushed| last.domain == domain && last.depth < key as u32;
+                if !self.stacks.ranges.last().is_none_or(is_next) {
+                    self.pop_to(domain, key as u32, None);
+                }
                 let name = self.name(domain, name);
                 self.stacks.ranges.push(Pushed {
                     start: time,
@@ -220,7 +237,19 @@ impl Assembler {
                     domain,
                 });
             }
-            MarkerAction::Pop => self.pop_to(domain, key as u32, Some(time)),
+            MarkerAction::Pop => {
+                // Each range of a domain is deeper than the one before, so this ends no other.
+                let is_usual = |last: &mut Pushed| {
+                    (last.domain, last.depth, last.key) == (domain, key as u32, None)
+                };
+                match self.stacks.ranges.pop_if(is_usual) {
+                    Some(range) => {
+                        let range = range.record(&mut self.names, self.thread, Some(time));
+                        self.batch.push_record(range);
+                    }
+                    None => self.pop_to(domain, key as u32, Some(time)),
+                }
+            }
             _ => self.unnested_marker(action, domain, key, time, name),
         }
     }
@@ -275,18 +304,13 @@ impl Assembler {
     }
 
     /// Ends the domain's range at `depth`. Deeper ones have lost their pops, and get no end.
-    #[inline(always)]
+    #[inline(never)]
     fn pop_to(&mut self, domain: u16, depth: u32, end: Option<Time>) {
         let ranges = &mut self.stacks.ranges;
         while let Some(index) = ranges.iter().rposition(|range| range.domain == domain)
             && ranges[index].depth >= depth
         {
-            let range = ranges[index];
-            // Nearly always it is the last, and then nothing has to move.
-            match index + 1 == ranges.len() {
-                true => ranges.truncate(index),
-                false => _ = ranges.remove(index),
-            }
+            let range = ranges.remove(index);
             if let Some(key) = range.key {
                 self.batch.close(key);
             }

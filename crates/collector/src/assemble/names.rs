@@ -16,13 +16,51 @@ const MAX_DOMAIN_BYTES: usize = 1024;
 #[derive(Clone, Copy)]
 pub struct NameId(u32);
 
+/// What is compared of a name at first: its length, its domain, and the words at its two ends.
+/// That is all there is to a name of up to 16 bytes.
+#[derive(Clone, Copy)]
+struct Outline([u64; 3]);
+
+impl Outline {
+    #[inline(always)]
+    fn of(domain: u16, name: &[u8]) -> Self {
+        let ends = match (name.first_chunk(), name.last_chunk()) {
+            (Some(&first), Some(&last)) => [first, last].map(u64::from_le_bytes),
+            _ => [
+                name.iter()
+                    .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+                0,
+            ],
+        };
+        Self([
+            (name.len() as u64) << 16 | u64::from(domain),
+            ends[0],
+            ends[1],
+        ])
+    }
+
+    #[inline(always)]
+    fn slot(self) -> usize {
+        let mixed = (self.0[0] ^ self.0[1]).rotate_left(29) ^ self.0[2];
+        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize
+    }
+}
+
+/// The name that was last asked for through each slot, which spares most markers the hash table.
+struct Recent(Box<[Option<(Outline, NameId)>; 256]>);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self(Box::new([None; _]))
+    }
+}
+
 #[derive(Default)]
 pub struct Names {
     /// A record for each, whose other fields are set in place, since that costs less than a clone.
     ranges: Vec<(u16, Range)>,
     ids: HashMap<u16, HashMap<Text, NameId>>,
-    /// The default domain's, which spares most markers a lookup.
-    default_ids: HashMap<Text, NameId>,
+    recent: Recent,
     domains: HashMap<u16, Text>,
     bytes: usize,
     /// How many of those outlived the last emptying.
@@ -35,25 +73,35 @@ impl Names {
         self.domains.insert(domain, name.into());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn id(&mut self, domain: u16, name: &[u8]) -> NameId {
-        let known = self.table(domain).get(name).copied();
-        known.unwrap_or_else(|| self.add(domain, name.into()))
+        let outline = Outline::of(domain, name);
+        match self.recent.0[outline.slot()] {
+            Some((Outline([a, b, c]), id))
+                if (a ^ outline.0[0]) | (b ^ outline.0[1]) | (c ^ outline.0[2]) == 0
+                    && (name.len() <= 16
+                        || self.ranges[id.0 as usize].1.name.as_bytes() == name) =>
+            {
+                id
+            }
+            _ => self.look_up(domain, name),
+        }
     }
 
-    #[inline]
-    fn table(&mut self, domain: u16) -> &mut HashMap<Text, NameId> {
-        match domain {
-            0 => &mut self.default_ids,
-            _ => self.ids.entry(domain).or_default(),
-        }
+    #[inline(never)]
+    fn look_up(&mut self, domain: u16, name: &[u8]) -> NameId {
+        let known = self.ids.entry(domain).or_default().get(name).copied();
+        let id = known.unwrap_or_else(|| self.add(domain, name.into()));
+        let outline = Outline::of(domain, name);
+        self.recent.0[outline.slot()] = Some((outline, id));
+        id
     }
 
     #[cold]
     fn add(&mut self, domain: u16, name: Text) -> NameId {
         let id = NameId(self.ranges.len() as u32);
         self.bytes += ENTRY_BYTES + name.as_bytes().len();
-        self.table(domain).insert(name.clone(), id);
+        self.ids.entry(domain).or_default().insert(name.clone(), id);
         let range = Range {
             name,
             domain: self.domains.get(&domain).cloned().unwrap_or_default(),
@@ -80,11 +128,29 @@ impl Names {
         let old = std::mem::take(&mut self.ranges);
         self.bytes = 0;
         self.ids.clear();
-        self.default_ids.clear();
+        self.recent = Recent::default();
         for id in ids {
             let (domain, range) = &old[id.0 as usize];
             *id = self.id(*domain, range.name.as_bytes());
         }
         self.kept = self.bytes;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_differ_in_one_byte_or_in_domain_stay_apart() {
+        let mut all = Vec::new();
+        for length in 0..20 {
+            all.extend([(0, vec![0; length]), (1, vec![0; length])]);
+            all.extend((0..length).map(|at| (0, (0..length).map(|n| (n == at).into()).collect())));
+        }
+        let mut names = Names::default();
+        for (number, (domain, name)) in (0..).zip(&all).chain((0..).zip(&all)) {
+            assert_eq!([(); 2].map(|()| names.id(*domain, name).0), [number; 2]);
+        }
     }
 }

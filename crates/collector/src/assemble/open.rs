@@ -21,6 +21,11 @@ impl<R: Clone + Into<Event>> Open<R> {
         Self { record, key: None }
     }
 
+    #[inline]
+    pub fn is_stored(&self) -> bool {
+        self.key.is_some()
+    }
+
     /// Writes the unfinished form, unless that has been done.
     pub fn store(&mut self, batch: &mut Batch) {
         self.key

@@ -55,24 +55,30 @@ struct Recorder<const BY_RANGE: bool>;
 
 impl<const BY_RANGE: bool> Subscriber for Recorder<BY_RANGE> {
     fn call_entered(&self, call: &OpenCall) {
-        lane::with(|lane| {
-            lane.session.announce_function(call.function);
-            lane.send(Message::Enter {
-                function: call.function.id,
-                correlation: call.correlation,
-                time: call.start,
-            });
-        });
+        lane::with(
+            #[inline(always)]
+            |lane| {
+                lane.session.announce_function(call.function);
+                lane.send(Message::Enter {
+                    function: call.function.id,
+                    correlation: call.correlation,
+                    time: call.start,
+                });
+            },
+        );
     }
 
     fn call_left(&self, call: &OpenCall, time: Time, status: Option<i32>) {
-        lane::with(|lane| {
-            lane.send(Message::Exit {
-                correlation: call.correlation,
-                time,
-                status,
-            })
-        });
+        lane::with(
+            #[inline(always)]
+            |lane| {
+                lane.send(Message::Exit {
+                    correlation: call.correlation,
+                    time,
+                    status,
+                })
+            },
+        );
     }
 
     fn marker(&self, marker: &Marker<'_>) {
@@ -112,21 +118,23 @@ impl<const BY_RANGE: bool> Subscriber for Recorder<BY_RANGE> {
 
 #[inline(always)]
 fn record_marker(marker: &Marker<'_>) {
-    let Marker {
-        action,
-        domain,
-        key,
-        time,
-        name,
-    } = *marker;
-    lane::with(|lane| {
-        let domain = domain.map_or(0, |domain| lane.session.announce_domain(domain));
-        lane.send_marker(Message::Marker {
-            action,
-            domain,
-            key,
-            time,
-            name,
-        });
-    });
+    lane::with(
+        #[inline(always)]
+        |lane| {
+            let domain = marker.domain;
+            let domain = domain.map_or(0, |domain| lane.session.announce_domain(domain));
+            let message = |name| Message::Marker {
+                action: marker.action,
+                domain,
+                key: marker.key,
+                time: marker.time,
+                name,
+            };
+            // The end of a range is then three stores at known places.
+            match marker.name {
+                [] => lane.send_marker(message(&[])),
+                name => lane.send_marker(message(name)),
+            }
+        },
+    );
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 
 use wavescope_probe::{OpenCall, Topics, calls, clock, wants};
 use wavescope_rocm_api::ApiFunction;
-use wavescope_trace::{Address, Place, Space, Span, Time};
+use wavescope_trace::{Address, CorrelationId, Place, Space, Span, Time};
 
 use super::plan::{self, Action, Plan};
 use super::{describe, library};
@@ -31,26 +31,20 @@ struct Followed {
     freeing: Option<Serial>,
 }
 
-struct Thread {
-    is_inside: Cell<bool>,
-    call: Cell<Option<OpenCall>>,
-    followed: Cell<Option<Followed>>,
-}
-
 thread_local! {
-    static THREAD: Thread = const {
-        Thread { is_inside: Cell::new(false), call: Cell::new(None), followed: Cell::new(None) }
-    };
+    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+    static CALL: Cell<Option<OpenCall>> = const { Cell::new(None) };
+    static FOLLOWED: Cell<Option<Followed>> = const { Cell::new(None) };
 }
 
 #[inline]
 pub fn is_inside() -> bool {
-    THREAD.with(|thread| thread.is_inside.get())
+    IS_INSIDE.get()
 }
 
 #[inline]
 pub fn set_inside(is_inside: bool) {
-    THREAD.with(|thread| thread.is_inside.set(is_inside));
+    IS_INSIDE.set(is_inside);
 }
 
 /// Whether HIP hands work to HSA during the call that asks for it, as it does unless told not to.
@@ -62,47 +56,49 @@ pub fn queues_on_calling_thread() -> bool {
 }
 
 /// Returns whether [`leave`] has to be called. `args` is needed if the function has a plan.
-#[inline]
+#[inline(always)]
 pub fn enter(function: &'static ApiFunction, args: Option<Args>) -> bool {
-    THREAD.with(|thread| {
-        thread.is_inside.set(true);
-        let entered = crate::hook(|| {
+    set_inside(true);
+    let entered = crate::hook(
+        #[inline(always)]
+        || {
             let call = calls::enter(functions::describe(function));
-            thread.call.set(Some(call));
-            if let Some((plan, args)) = plan::of(function).zip(args) {
-                thread.followed.set(Some(begin(&call, plan, args)));
+            CALL.set(Some(call));
+            if let Some((args, plan)) = args.and_then(|args| Some((args, plan::of(function)?))) {
+                FOLLOWED.set(Some(begin(call.correlation, plan, args)));
             }
-        });
-        thread.is_inside.set(entered.is_some());
-        entered.is_some()
-    })
+        },
+    );
+    set_inside(entered.is_some());
+    entered.is_some()
 }
 
 /// `status` is `None` where HIP does not tell it.
-#[inline]
+#[inline(always)]
 pub fn leave(status: Option<i32>) {
     finish(status);
     set_inside(false);
 }
 
 /// Reports the end of the call, and leaves the thread inside it.
-#[inline]
+#[inline(always)]
 pub fn finish(status: Option<i32>) {
-    THREAD.with(|thread| {
-        if let Some(call) = thread.call.take() {
-            crate::hook(|| {
+    if let Some(call) = CALL.take() {
+        crate::hook(
+            #[inline(always)]
+            || {
                 let now = clock::now();
-                if let Some(followed) = thread.followed.take() {
+                if let Some(followed) = FOLLOWED.take() {
                     end(&call, followed, now, status);
                 }
                 call.leave(now, status);
-            });
-        }
-    });
+            },
+        );
+    }
 }
 
 #[inline(never)]
-fn begin(call: &OpenCall, plan: &'static Plan, args: Args) -> Followed {
+fn begin(correlation: CorrelationId, plan: &'static Plan, args: Args) -> Followed {
     let mut followed = Followed {
         plan,
         args,
@@ -149,7 +145,7 @@ fn begin(call: &OpenCall, plan: &'static Plan, args: Args) -> Followed {
         followed.earlier_error = library::last_error();
     }
     origin::replace_intent(Some(Intent {
-        correlation: call.correlation,
+        correlation,
         target,
         purpose,
     }));
@@ -269,7 +265,7 @@ fn allocated(action: &Action, args: Args, now: Time) -> Option<()> {
 
 /// Runs `ours` without tracing the HIP calls that it makes.
 pub fn unseen<T>(ours: impl FnOnce() -> T) -> T {
-    let was_inside = THREAD.with(|thread| thread.is_inside.replace(true));
+    let was_inside = IS_INSIDE.replace(true);
     let result = ours();
     set_inside(was_inside);
     result

@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 
+use super::decode::READ_COLUMNS;
 use super::{Form, numbers, varint};
 use crate::fields::{Sink, from_option, zigzag};
 use crate::{Kind, Text, Time};
@@ -16,15 +17,14 @@ const KINDS: usize = Kind::MAX as usize + 1;
 pub struct Payload {
     /// By form, then kind.
     tables: Vec<Table>,
-    shared: Shared,
+    texts: Texts,
+    /// The earliest and the latest.
+    times: [u64; 2],
     rows: usize,
 }
 
-/// What the tables of a frame have in common.
-struct Shared {
-    texts: Texts,
-    times: [u64; 2],
-}
+/// Numbers wait in their columns until there are this many rows, and are then coded together.
+const WAITING_ROWS: usize = 32;
 
 #[derive(Default)]
 struct Table {
@@ -32,10 +32,39 @@ struct Table {
     columns: Vec<Column>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Column {
     bytes: Vec<u8>,
     previous: u64,
+    waiting: [u64; WAITING_ROWS],
+}
+
+impl Table {
+    /// Its first row finds out how many columns there are.
+    #[cold]
+    fn make_room(&mut self) {
+        self.columns.resize(READ_COLUMNS, Column::default());
+    }
+
+    #[cold]
+    fn fit(&mut self, columns: usize) {
+        self.columns.truncate(columns);
+        self.columns.shrink_to_fit();
+    }
+
+    #[inline(never)]
+    fn code_all_waiting(&mut self) {
+        for Column { bytes, waiting, .. } in &mut self.columns {
+            numbers::put_many(bytes, waiting);
+        }
+    }
+
+    fn code_the_rest(&mut self) {
+        for Column { bytes, waiting, .. } in &mut self.columns {
+            let rest = &waiting[..self.rows as usize % WAITING_ROWS];
+            rest.iter().for_each(|&number| varint::put(bytes, number));
+        }
+    }
 }
 
 /// The texts of a frame, numbered from 1. Zero is the empty text.
@@ -84,10 +113,8 @@ impl Payload {
     pub fn new() -> Self {
         Self {
             tables: (0..FORMS.len() * KINDS).map(|_| Table::default()).collect(),
-            shared: Shared {
-                texts: Texts::default(),
-                times: NO_TIMES,
-            },
+            texts: Texts::default(),
+            times: NO_TIMES,
             rows: 0,
         }
     }
@@ -98,26 +125,43 @@ impl Payload {
 
     /// Roughly the size of the payload so far.
     pub fn bytes(&self) -> usize {
-        let columns = self.tables.iter().flat_map(|table| &table.columns);
-        self.shared.texts.bytes.len() + columns.map(|column| column.bytes.len()).sum::<usize>()
+        let bytes = self.tables.iter().flat_map(|table| {
+            let waiting = table.rows as usize % WAITING_ROWS;
+            (table.columns.iter()).map(move |column| column.bytes.len() + waiting)
+        });
+        self.texts.bytes.len() + bytes.sum::<usize>()
     }
 
-    /// Starts a row, whose fields the caller then writes.
-    #[inline]
-    pub fn row(&mut self, form: Form, kind: Kind) -> Row<'_> {
+    /// Adds a row. `write` has to give every row of a form and kind the same fields.
+    #[inline(always)]
+    pub fn add(&mut self, form: Form, kind: Kind, write: impl FnOnce(&mut Row<'_>)) {
         let table = &mut self.tables[form as usize * KINDS + usize::from(kind)];
-        table.rows += 1;
-        self.rows += 1;
-        Row {
+        if table.columns.is_empty() {
+            table.make_room();
+        }
+        let mut row = Row {
             columns: &mut table.columns,
             next: 0,
-            shared: &mut self.shared,
+            place: table.rows as usize % WAITING_ROWS,
+            texts: &mut self.texts,
+            times: self.times,
+        };
+        write(&mut row);
+        let (count, place);
+        (self.times, count, place) = (row.times, row.next, row.place);
+        if count < table.columns.len() {
+            table.fit(count);
+        }
+        table.rows += 1;
+        self.rows += 1;
+        if place == WAITING_ROWS - 1 {
+            table.code_all_waiting();
         }
     }
 
     /// Moves the payload into `bytes`, and returns its earliest and latest time.
     pub fn drain_into(&mut self, bytes: &mut Vec<u8>) -> [u64; 2] {
-        let texts = &mut self.shared.texts;
+        let texts = &mut self.texts;
         varint::put(bytes, texts.numbers.len() as u64);
         bytes.append(&mut texts.bytes);
         texts.numbers.clear();
@@ -128,6 +172,7 @@ impl Payload {
             .enumerate()
             .filter(|(_, t)| t.rows > 0)
         {
+            table.code_the_rest();
             let form = FORMS[index / KINDS] as u64;
             for number in [
                 form,
@@ -151,37 +196,25 @@ impl Payload {
             table.rows = 0;
         }
         self.rows = 0;
-        std::mem::replace(&mut self.shared.times, NO_TIMES)
+        std::mem::replace(&mut self.times, NO_TIMES)
     }
 }
 
 /// Puts each field of one record in its column.
 pub struct Row<'a> {
-    columns: &'a mut Vec<Column>,
+    columns: &'a mut [Column],
     next: usize,
-    shared: &'a mut Shared,
+    /// Among the rows that wait.
+    place: usize,
+    texts: &'a mut Texts,
+    times: [u64; 2],
 }
 
 impl Row<'_> {
     #[inline(always)]
-    fn column(&mut self) -> &mut Column {
-        if self.next == self.columns.len() {
-            self.add_column();
-        }
-        self.next += 1;
-        &mut self.columns[self.next - 1]
-    }
-
-    #[cold]
-    fn add_column(&mut self) {
-        self.columns.push(Column::default());
-    }
-
-    #[inline(always)]
     fn cover(&mut self, time: Option<Time>) {
         if let Some(Time(time)) = time {
-            let [first, last] = self.shared.times;
-            self.shared.times = [first.min(time), last.max(time)];
+            self.times = [self.times[0].min(time), self.times[1].max(time)];
         }
     }
 }
@@ -189,14 +222,14 @@ impl Row<'_> {
 impl Sink for Row<'_> {
     #[inline(always)]
     fn number(&mut self, value: u64) {
-        varint::put(&mut self.column().bytes, value);
+        self.columns[self.next].waiting[self.place % WAITING_ROWS] = value;
+        self.next += 1;
     }
 
     #[inline(always)]
     fn serial(&mut self, value: u64) {
-        let column = self.column();
-        let step = value.wrapping_sub(std::mem::replace(&mut column.previous, value));
-        varint::put(&mut column.bytes, zigzag(step as i64));
+        let previous = std::mem::replace(&mut self.columns[self.next].previous, value);
+        self.number(zigzag(value.wrapping_sub(previous) as i64));
     }
 
     #[inline(always)]
@@ -215,7 +248,7 @@ impl Sink for Row<'_> {
 
     #[inline(always)]
     fn text(&mut self, text: &Text) {
-        let number = self.shared.texts.number(text);
+        let number = self.texts.number(text);
         self.number(number);
     }
 }

@@ -1,7 +1,28 @@
 //! The numbers of one column as they are stored: varints, the last of which repeats to the end.
 
 use super::decode::BLOCK_ROWS;
-use super::varint::take;
+use super::varint::{put, take};
+
+/// Appends numbers as [`put`] would.
+#[inline(always)]
+pub fn put_many<const N: usize>(column: &mut Vec<u8>, numbers: &[u64; N]) {
+    match numbers.iter().fold(0, |bits, number| bits | number) {
+        ..0x80 => column.extend(numbers.iter().map(|&number| number as u8)),
+        0x80..0x4000 => {
+            // Lengths that vary would be mispredicted, so this takes no branch.
+            let mut end = column.len();
+            column.resize(end + 2 * N, 0);
+            for &number in numbers {
+                let is_long = u64::from(number >= 0x80);
+                let pair = number & 0x7f | is_long << 7 | number >> 7 << 8;
+                column[end..end + 2].copy_from_slice(&(pair as u16).to_le_bytes());
+                end += 1 + is_long as usize;
+            }
+            column.truncate(end);
+        }
+        _ => numbers.iter().for_each(|&number| put(column, number)),
+    }
+}
 
 /// How many bytes of a column have to be stored.
 pub fn essential_bytes(column: &[u8]) -> usize {
@@ -91,19 +112,22 @@ impl<'a> Numbers<'a> {
 /// Takes a whole block at once if all its numbers have one byte, or all have two.
 #[inline]
 fn take_uniform(bytes: &mut &[u8], values: &mut [u64; BLOCK_ROWS]) -> bool {
-    if let Some((&singles, rest)) = bytes.split_first_chunk::<BLOCK_ROWS>()
+    if let Some((singles, rest)) = bytes.split_first_chunk::<BLOCK_ROWS>()
         && singles.iter().fold(0, |bits, byte| bits | byte) < 0x80
     {
-        (*values, *bytes) = (singles.map(u64::from), rest);
+        (values.iter_mut().zip(singles)).for_each(|(value, &byte)| *value = byte.into());
+        *bytes = rest;
         return true;
     }
-    if let Some(pairs) = bytes.as_chunks().0.first_chunk::<BLOCK_ROWS>() {
-        let pairs = pairs.map(u16::from_le_bytes);
-        if pairs.iter().fold(0, |odd, pair| odd | (pair ^ 0x80)) & 0x8080 == 0 {
-            *values = (pairs.map(|pair| pair & 0x7f | pair >> 1 & 0x3f80)).map(u64::from);
-            *bytes = &bytes[2 * BLOCK_ROWS..];
-            return true;
+    if let Some(pairs) = bytes.as_chunks().0.first_chunk::<BLOCK_ROWS>()
+        && let pairs = pairs.iter().map(|&pair| u16::from_le_bytes(pair))
+        && pairs.clone().fold(0, |odd, pair| odd | (pair ^ 0x80)) & 0x8080 == 0
+    {
+        for (value, pair) in values.iter_mut().zip(pairs) {
+            *value = (pair & 0x7f | pair >> 1 & 0x3f80).into();
         }
+        *bytes = &bytes[2 * BLOCK_ROWS..];
+        return true;
     }
     false
 }
@@ -159,7 +183,6 @@ fn join_sevens(word: u64) -> u64 {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::varint::put;
     use super::*;
 
     #[test]
@@ -174,6 +197,17 @@ mod tests {
             (values.chunks_mut(BLOCK_ROWS)).for_each(|block| together.take_many(block));
             let expected = values.map(|_| take(&mut singly).unwrap_or(together.last));
             assert_eq!((values, together.bytes), (expected, singly));
+        }
+    }
+
+    #[test]
+    fn putting_many_equals_putting_each() {
+        for most in [0x7f, 0x80, 0x3fff, 0x4000, u64::MAX] {
+            let numbers = [0, most, 0x7f, most / 2, 1, most];
+            let (mut together, mut singly) = (vec![9], vec![9]);
+            put_many(&mut together, &numbers);
+            numbers.iter().for_each(|&number| put(&mut singly, number));
+            assert_eq!(together, singly);
         }
     }
 

@@ -59,13 +59,19 @@ impl Batch {
 
     /// Adds an event.
     pub fn push(&mut self, event: &Event) {
-        event.write(&mut self.payload(event.kind()).row(Form::Whole, event.kind()));
+        let kind = event.kind();
+        (self.payload(kind)).add(Form::Whole, kind, |row| event.write(row));
     }
 
     /// Adds a record, like [`Batch::push`].
     #[inline]
     pub fn push_record<R: Record>(&mut self, record: &R) {
-        record.write(&mut self.payload(R::KIND).row(Form::Whole, R::KIND));
+        (self.payload(R::KIND)).add(
+            Form::Whole,
+            R::KIND,
+            #[inline(always)]
+            |row| record.write(row),
+        );
     }
 
     /// Stores an event that has not ended. Unless it is [closed](Batch::close) later, readers
@@ -78,14 +84,15 @@ impl Batch {
 
     /// Stores an event that has not ended again, in place of a frame that has been let go.
     pub fn reopen(&mut self, key: OpenKey, event: &Event) {
-        let mut row = self.state.row(Form::Open, event.kind());
-        row.serial(key.0);
-        event.write(&mut row);
+        self.state.add(Form::Open, event.kind(), |row| {
+            row.serial(key.0);
+            event.write(row);
+        });
     }
 
     /// Withdraws an open event. Push its final form before the next [`Batch::seal`].
     pub fn close(&mut self, key: OpenKey) {
-        self.state.row(Form::Closed, 0).serial(key.0);
+        self.state.add(Form::Closed, 0, |row| row.serial(key.0));
     }
 
     /// Whose events it holds.
