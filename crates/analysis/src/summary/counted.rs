@@ -1,6 +1,5 @@
-//! What counters and samples say of each kernel, and the verdict that follows.
+//! Sums of counters and samples, for each kernel and each GPU.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -10,13 +9,10 @@ use wavescope_trace::{
 };
 
 use super::durations::Durations;
+use super::roofline::{Roofline, roofline};
 use super::tally::Totals;
 use crate::limits::{self, Occupancy, Shape};
-use crate::names::{Name, UNKNOWN_KERNEL};
 use crate::{Caveat, Extent, Gpus, TracedProcess};
-
-/// A kernel that reaches this much of a peak is bound by it.
-const NEAR_PEAK: f64 = 0.6;
 
 /// The readings of one counter.
 #[derive(Clone, Copy, Default)]
@@ -101,7 +97,7 @@ pub struct Counted {
     devices: HashMap<(Option<DeviceId>, CounterId), Sum>,
     /// The time that each device's readings cover.
     extents: HashMap<Option<DeviceId>, Extent>,
-    samples: HashMap<(SiteId, Text), u64>,
+    pub samples: HashMap<(SiteId, Text), u64>,
 }
 
 impl Counted {
@@ -169,41 +165,6 @@ pub struct CounterRow {
     pub mean: Option<f64>,
 }
 
-/// What holds a kernel back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Bound {
-    /// It is near the memory's peak bandwidth.
-    Memory,
-    /// It is near the vector units' peak rate.
-    Compute,
-    /// It is far from both, so it mostly waits.
-    Latency,
-}
-
-/// Where a kernel stands against its GPU's peaks. Rates are never taken from a virtual GPU's times.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Roofline {
-    /// Floating-point operations in a launch.
-    pub operations: Option<f64>,
-    /// Bytes between the L2 cache and memory in a launch.
-    pub bytes: Option<f64>,
-    /// Operations for each byte.
-    pub intensity: Option<f64>,
-    /// The intensity above which arithmetic, and not memory, sets the roof for this mix.
-    pub ridge: Option<f64>,
-    /// Its arithmetic rate.
-    pub operations_per_second: Option<f64>,
-    /// That as a fraction of the peak for its mix of precisions.
-    pub compute_share: Option<f64>,
-    /// Its bandwidth.
-    pub bytes_per_second: Option<f64>,
-    /// That as a fraction of the peak.
-    pub memory_share: Option<f64>,
-    /// `None` if the figures do not settle it.
-    pub bound: Option<Bound>,
-}
-
 /// Gathers one kernel's figures from all processes.
 #[derive(Default)]
 pub struct Figures<'a> {
@@ -253,53 +214,6 @@ impl<'a> Figures<'a> {
     }
 }
 
-fn roofline(rows: &[CounterRow], time_ns: Option<f64>, gpu: Option<&Device>) -> Option<Roofline> {
-    let mean = |name: &str| rows.iter().find(|row| row.name == name)?.mean;
-    let ratio = |a: Option<f64>, b: Option<f64>| Some(a? / b.filter(|&b| b > 0.0)?);
-    let by_precision = ["fp16_ops", "fp32_ops", "fp64_ops"].map(mean);
-    let vector: Option<f64> = by_precision.into_iter().sum();
-    // Some GPUs have no such counter, and then a kernel that seems to wait may be using those units.
-    let has_matrix = rows.iter().any(|row| row.name == "matrix_ops");
-    let matrix = if has_matrix {
-        mean("matrix_ops")
-    } else {
-        Some(0.0)
-    };
-    let operations = vector.zip(matrix).map(|(vector, matrix)| vector + matrix);
-    let bytes = (mean("dram_read_bytes").zip(mean("dram_write_bytes"))).map(|(a, b)| a + b);
-    operations.or(bytes)?;
-
-    // The matrix units' peak depends on formats that the count does not tell apart.
-    let peaks = gpu.and_then(limits::peak_operations);
-    let peaks = peaks.filter(|_| operations.is_some() && matrix <= vector);
-    let least_seconds = peaks.map(|peaks| {
-        let parts = by_precision.into_iter().zip(peaks);
-        parts.map(|(count, peak)| count.unwrap_or(0.0) / peak).sum()
-    });
-    let bandwidth = gpu.map(|gpu| gpu.memory_bytes_per_second as f64);
-    let seconds = time_ns.map(|ns| ns / 1e9);
-    let seconds = seconds.filter(|_| !gpu.is_some_and(|gpu| gpu.is_virtual));
-    let bytes_per_second = ratio(bytes, seconds);
-    let compute_share = ratio(least_seconds, seconds);
-    let memory_share = ratio(bytes_per_second, bandwidth);
-    let bound = match [memory_share, compute_share].map(|share| share.unwrap_or(0.0)) {
-        [memory, compute] if memory >= NEAR_PEAK.max(compute) => Some(Bound::Memory),
-        [_, compute] if compute >= NEAR_PEAK => Some(Bound::Compute),
-        _ => (memory_share.and(compute_share).filter(|_| has_matrix)).map(|_| Bound::Latency),
-    };
-    Some(Roofline {
-        operations,
-        bytes,
-        intensity: ratio(operations, bytes),
-        ridge: ratio(ratio(vector, least_seconds), bandwidth),
-        operations_per_second: ratio(operations, seconds),
-        compute_share,
-        bytes_per_second,
-        memory_share,
-        bound,
-    })
-}
-
 /// The device-wide counters of each of `gpus`.
 pub fn device_rows(
     processes: &[(&TracedProcess, &Totals)],
@@ -342,74 +256,4 @@ pub fn device_rows(
     }
     let rows = |sums: BTreeMap<_, Sum>| sums.into_iter().map(|(t, sum)| sum.row(t)).collect();
     sums.into_iter().map(rows).collect()
-}
-
-/// The samples at one source line, or at one instruction that has none.
-#[derive(Clone, Debug, Serialize)]
-pub struct HotSpot {
-    /// The short name of the kernel or function.
-    pub function: String,
-    /// The source file.
-    pub file: Option<String>,
-    /// The line.
-    pub line: Option<u32>,
-    /// The offset in the function of its most sampled instruction.
-    pub offset: u64,
-    /// How many waves were found there.
-    pub samples: u64,
-    /// That as a fraction of all samples.
-    pub share: f64,
-    /// The commonest thing that they waited for, if the device tells.
-    pub stall: Option<String>,
-}
-
-/// The most sampled first.
-pub fn hot_spots(processes: &[(&TracedProcess, &Totals)]) -> Vec<HotSpot> {
-    #[derive(Default)]
-    struct Spot<'a> {
-        offsets: BTreeMap<u64, u64>,
-        stalls: BTreeMap<&'a Text, u64>,
-    }
-    fn commonest<K>(counts: BTreeMap<K, u64>) -> Option<K> {
-        let most = counts.into_iter().min_by_key(|&(_, count)| Reverse(count));
-        most.map(|(key, _)| key)
-    }
-    let nowhere = wavescope_trace::Site::default();
-    let mut spots: BTreeMap<_, Spot> = BTreeMap::new();
-    let mut all = 0u64;
-    for (process, totals) in processes {
-        for ((site, stall), &count) in &totals.counted.samples {
-            let site = process.sites.get(site).unwrap_or(&nowhere);
-            let place = site.line.map(|line| (&site.file, line)).ok_or(site.offset);
-            let spot = spots.entry((&site.function, place)).or_default();
-            // No sum below can exceed this one.
-            let count = count.min(u64::MAX - all);
-            all += count;
-            *spot.offsets.entry(site.offset).or_default() += count;
-            *spot.stalls.entry(stall).or_default() += count;
-        }
-    }
-    let names = Name::of_kernels(spots.keys().map(|&(function, _)| function));
-    let rows = spots
-        .into_iter()
-        .zip(names)
-        .map(|(((_, place), spot), name)| {
-            let samples = spot.offsets.values().sum();
-            let stall = commonest(spot.stalls).filter(|stall| !stall.is_empty());
-            HotSpot {
-                function: match name.short.is_empty() {
-                    true => UNKNOWN_KERNEL.into(),
-                    false => name.short,
-                },
-                file: place.ok().map(|(file, _)| file.to_string()),
-                line: place.ok().map(|(_, line)| line),
-                offset: commonest(spot.offsets).unwrap_or(0),
-                samples,
-                share: samples as f64 / all.max(1) as f64,
-                stall: stall.map(Text::to_string),
-            }
-        });
-    let mut rows: Vec<_> = rows.collect();
-    rows.sort_by_key(|row| Reverse(row.samples));
-    rows
 }

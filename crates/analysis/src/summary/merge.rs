@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use wavescope_trace::{Direction, SymbolId, Text};
 
 use super::busy::{Class, Stretches};
-use super::counted::{self, Figures};
+use super::counted::Figures;
 use super::durations::{Durations, Statistics};
 use super::entries::shared_key;
+use super::hot_spots::hot_spots;
 use super::launches::{Credit, SORTS};
 use super::ranges::Names;
 use super::tally::{MOST_ROWS, Operation, Totals, Transfers};
@@ -68,7 +69,7 @@ pub fn summarise(catalog: &Catalog, totals: &[Totals], spool: &Spool) -> Result<
         unknown_launches: unknown.launched(),
         launch_delays: delays(totals),
         marks: totals.iter().map(|totals| totals.marks).sum(),
-        hot_spots: counted::hot_spots(&processes),
+        hot_spots: hot_spots(&processes),
         caveats,
     })
 }

@@ -11,6 +11,7 @@ mod credit;
 mod durations;
 mod entries;
 mod gpus;
+mod hot_spots;
 mod launches;
 mod merge;
 mod overview;
@@ -18,6 +19,7 @@ mod peak;
 mod processes;
 mod ranges;
 mod read;
+mod roofline;
 mod rows;
 mod slots;
 mod tally;
@@ -32,8 +34,10 @@ use serde::{Serialize, Serializer};
 use wavescope_trace::ReadReport;
 
 pub use brief::Brief;
-pub use counted::{Bound, CounterRow, HotSpot, Roofline};
+pub use counted::CounterRow;
 pub use durations::{Durations, Statistics};
+pub use hot_spots::HotSpot;
+pub use roofline::{Bound, Roofline};
 pub use rows::{DelayRow, Evidence, Launched, ProcessRow, Split, Straggler, TreeRow};
 pub use tally::Tally;
 

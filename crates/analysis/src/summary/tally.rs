@@ -25,7 +25,7 @@ use crate::{Error, TracedProcess, names};
 /// make new ones without end ("step 1", "step 2"), and memory must not grow with them.
 pub const MOST_ROWS: usize = 1 << 16;
 
-/// Sums up the events of one process as they come, for a summary without a second pass.
+/// Sums up the events of one process as they come, for a caller that has them in hand.
 ///
 /// See [`Summary::of_tallies`](super::Summary::of_tallies).
 pub struct Tally {
