@@ -3,9 +3,11 @@
 For each line of its input, trains for that many seconds and prints the mean time of a step, in ms.
 """
 
+import os
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 import transformer
@@ -26,8 +28,18 @@ def large_step() -> Callable[[], None]:
     return step
 
 
+def keep_to_one_core() -> None:
+    """Pins the threads that take turns at a step. To wake one on another core takes uneven times."""
+    core = max(os.sched_getaffinity(0))
+    for task in Path("/proc/self/task").iterdir():
+        if int(task.name) == os.getpid() or "autograd" in (task / "comm").read_text():
+            os.sched_setaffinity(int(task.name), [core])
+
+
 def main(workload: str) -> None:
     step = large_step() if workload == "gpu-bound" else transformer.training_step()
+    step()
+    keep_to_one_core()
     for line in sys.stdin:
         start, steps = time.perf_counter(), 0
         while steps == 0 or time.perf_counter() < start + float(line):

@@ -1,8 +1,9 @@
 //! Where a program runs: on a GPU, or on the stand-in.
 
+use std::any::Any;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{PoisonError, RwLock};
 
 use wavescope_testkit::{Build, Run, TempDir, temp_dir, tool, wavescope};
 
@@ -10,7 +11,8 @@ use wavescope_testkit::{Build, Run, TempDir, temp_dir, tool, wavescope};
 pub static GPU: RwLock<()> = RwLock::new(());
 
 pub enum Machine {
-    Gpu(#[expect(dead_code, reason = "it is only held")] RwLockReadGuard<'static, ()>),
+    /// With its hold on [`GPU`].
+    Gpu(#[expect(dead_code, reason = "it is only held")] Box<dyn Any>),
     StandIn {
         /// The CUPTI whose headers it is built against.
         release: &'static str,
@@ -61,7 +63,14 @@ pub fn stand_in_cupti(release: &str) -> PathBuf {
 
 impl Machine {
     pub fn gpu() -> Self {
-        Self::Gpu(GPU.read().unwrap_or_else(PoisonError::into_inner))
+        Self::Gpu(Box::new(GPU.read().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// No other test uses it meanwhile.
+    pub fn whole_gpu() -> Self {
+        Self::Gpu(Box::new(
+            GPU.write().unwrap_or_else(PoisonError::into_inner),
+        ))
     }
 
     pub fn stand_in(release: &'static str) -> Self {

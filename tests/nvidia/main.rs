@@ -7,6 +7,7 @@ mod fixtures;
 mod machine;
 mod on_gpu;
 mod once;
+mod restarts;
 mod self_test;
 #[path = "../attach/server.rs"]
 mod server;

@@ -1,13 +1,12 @@
 //! The checks that need an NVIDIA GPU, `nvcc`, and a `python3` with the frameworks.
 
 use std::collections::BTreeMap;
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use wavescope_testkit::{Recording, Run, Trace, repository, wavescope};
 
 use crate::checks::{assert_kernels, assert_whole_and_linked};
-use crate::machine::{self, GPU, Machine};
+use crate::machine::{self, Machine};
 
 crate::run_checks!(
     "needs a GPU: run `cargo xtask nvidia check`",
@@ -64,7 +63,7 @@ fn compare_with_torch_profiler(scenario: &str) -> (Recording, f64) {
 #[test]
 #[ignore = "needs a GPU: run `cargo xtask nvidia check`"]
 fn pytorch_eager_agrees_with_torch_profiler() {
-    let _alone = GPU.write().unwrap_or_else(PoisonError::into_inner);
+    let _alone = Machine::whole_gpu();
     let (_, ratio) = compare_with_torch_profiler("eager");
     assert!((0.97..=1.03).contains(&ratio), "{ratio}");
 }

@@ -10,8 +10,8 @@ use wavescope_probe::{OpenCall, Topics, calls, clock, emit, lock, wants};
 use wavescope_trace::Role;
 
 use crate::activity::origins::{self, Origin};
-use crate::cupti::abi::{CallData, domain};
-use crate::functions::{Effect, Function};
+use crate::cupti::abi::domain;
+use crate::functions::{Call, Effect, Function};
 
 /// Counts changes to the set of callbacks. A call that spans one may never be seen to return.
 static EPOCH: AtomicU32 = AtomicU32::new(0);
@@ -64,6 +64,7 @@ pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Whether this thread is within [`untraced`].
+#[inline]
 pub fn is_untraced() -> bool {
     THREAD.with(|thread| thread.is_in_our_code.get())
 }
@@ -74,33 +75,17 @@ pub fn is_capturing() -> bool {
     CAPTURES.load(Relaxed) > 0
 }
 
-/// Call when callbacks are switched off.
+/// Call when a function begins or ceases to be traced.
 pub fn begin_epoch() {
     EPOCH.fetch_add(1, Relaxed);
 }
 
 /// Handles the entry to `function`, or the return from it.
-///
-/// # Safety
-/// `data` is what CUPTI passed for that.
 #[inline]
-pub unsafe fn on_callback(function: &'static Function, data: &CallData) {
-    THREAD.with(|thread| {
-        if thread.is_in_our_code.get() {
-            return;
-        }
-        if data.site == 0 {
-            let takes_graph = matches!(function.effect, Effect::LaunchGraph | Effect::DestroyGraph);
-            // SAFETY: the arguments of those functions begin with a handle.
-            let graph = takes_graph.then(|| unsafe { data.arguments.as_ref().copied() });
-            thread.enter(function, data.correlation, graph.flatten());
-        } else {
-            // SAFETY: the function returns a status, so that is what CUPTI points to.
-            let status = function
-                .returns_status
-                .then(|| unsafe { data.result.as_ref().copied() });
-            thread.leave(function, data.correlation, status.flatten());
-        }
+pub fn on_call(function: &'static Function, call: &Call) {
+    THREAD.with(|thread| match call.is_entry {
+        true => thread.enter(function, call.correlation, call.graph),
+        false => thread.leave(function, call.correlation, call.status),
     });
 }
 

@@ -39,6 +39,11 @@ functions! {
     }
 }
 
+/// A further table of the driver's functions, if it has them all.
+pub(crate) fn load<T>(table: fn(&Library) -> Result<T, String>) -> Option<T> {
+    table(&Library::open(Path::new(LIBRARY)).ok()?).ok()
+}
+
 /// The CUDA driver's library.
 pub struct Driver {
     library: Library,

@@ -1,13 +1,15 @@
 //! Hooks for NVIDIA's runtimes. `docs/nvidia.md` says what they record and what that costs.
 //!
 //! The driver calls `InitializeInjection` when CUDA starts, and [`session`] then subscribes to
-//! CUPTI. Calls come as callbacks on the program's threads ([`calls`]). GPU work comes as records
-//! in buffers, which a thread of ours reads ([`activity`]). NVTX needs no CUPTI ([`nvtx`]).
-//! Hardware [`counters`] are read only on request.
+//! CUPTI and [`switches`] on what is wanted. Its [`callbacks`] bring [`calls`] on the program's
+//! threads. GPU work comes as records in buffers, which a thread of ours reads ([`activity`]). In a
+//! pause we [`restart`] CUPTI. NVTX needs none ([`nvtx`]). Hardware [`counters`] are read only on
+//! request.
 
 #![allow(rustdoc::private_intra_doc_links, reason = "they map the crate")]
 
 mod activity;
+mod callbacks;
 mod calls;
 mod counters;
 mod cupti;
@@ -18,9 +20,11 @@ mod library;
 mod local_memory;
 mod nvtx;
 mod other_tools;
+mod restart;
 mod session;
 pub mod settings;
 mod streams;
+mod switches;
 
 /// For the fuzz targets.
 #[doc(hidden)]

@@ -2,15 +2,14 @@
 //! whatever the kernel, so the driver is asked at each kernel's first launch.
 
 use std::ffi::c_int;
-use std::path::Path;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 
 use foldhash::{HashMap, HashSet};
-use wavescope_probe::libraries::Library;
 use wavescope_probe::lock;
 
-use crate::cupti::abi::CallData;
-use crate::cupti::profiler::owned;
+use crate::functions::Kernel;
 use crate::library::functions;
 use crate::{calls, driver};
 
@@ -25,11 +24,14 @@ functions! {
     }
 }
 
-static FUNCTIONS: LazyLock<Option<Functions>> =
-    LazyLock::new(|| Functions::load(&Library::open(Path::new(driver::LIBRARY)).ok()?).ok());
+static FUNCTIONS: LazyLock<Option<Functions>> = LazyLock::new(|| driver::load(Functions::load));
 
-/// The handles that have been asked about, each with the address of its name.
+/// The kernels that have been asked about, by their identities.
 static ASKED: LazyLock<Mutex<HashSet<[usize; 2]>>> = LazyLock::new(Mutex::default);
+
+/// Digests of some of those, which spare a launch the lock.
+static RECENT: [AtomicUsize; 1 << SLOT_BITS] = [const { AtomicUsize::new(0) }; _];
+const SLOT_BITS: u32 = 12;
 
 /// The registers and the local bytes of the kernels of each name. Compilers at run time make
 /// several of one name.
@@ -37,36 +39,36 @@ type Variants = HashMap<Vec<u8>, Vec<[u32; 2]>>;
 
 static KERNELS: LazyLock<Mutex<Variants>> = LazyLock::new(Mutex::default);
 
-/// Which argument of one of the driver's functions is the kernel.
-pub fn kernel_argument(function: &str) -> Option<usize> {
-    match function {
-        "cuLaunchKernel" | "cuLaunchCooperativeKernel" => Some(0),
-        "cuLaunchKernelEx" => Some(1),
-        _ => None,
+#[inline]
+pub fn note_launch(kernel: &Kernel) {
+    const MIXER: usize = 0x9e37_79b9_7f4a_7c15;
+    let [handle, name] = kernel.identity();
+    let digest = (handle.wrapping_mul(MIXER) ^ name).wrapping_mul(MIXER);
+    let slot = &RECENT[digest >> (usize::BITS - SLOT_BITS)];
+    if handle != 0 && slot.load(Relaxed) != digest {
+        learn(kernel);
+        slot.store(digest, Relaxed);
     }
 }
 
-/// # Safety
-/// `data` is what CUPTI passed on the entry to a function with this [`kernel_argument`].
-pub unsafe fn note_launch(data: &CallData, argument: usize) {
-    if data.arguments.is_null() || calls::is_untraced() {
-        return;
-    }
-    // SAFETY: the arguments up to the kernel are pointers.
-    let handle = unsafe { *data.arguments.add(argument) };
-    let is_new = lock(&ASKED).insert([handle, data.symbol_name.addr()]);
+#[cold]
+fn learn(kernel: &Kernel) {
+    let identity @ [handle, _] = kernel.identity();
+    let is_new = lock(&ASKED).insert(identity);
     if is_new && let Some(variant) = calls::untraced(|| ask(handle)) {
-        // SAFETY: for a launch, CUPTI gives the kernel's name.
-        let name = unsafe { owned(data.symbol_name) }.into_bytes();
         let mut kernels = lock(&KERNELS);
-        let variants = kernels.entry(name).or_default();
+        let variants = kernels.entry(kernel.name().into()).or_default();
         variants.retain(|known| known[0] != variant[0]);
         variants.push(variant);
     }
 }
 
+/// A new CUPTI may keep the names elsewhere.
+pub fn forget_handles() {
+    lock(&ASKED).clear();
+}
+
 /// The handle is a function of one context, or a kernel of any.
-#[cold]
 fn ask(handle: usize) -> Option<[u32; 2]> {
     let functions = FUNCTIONS.as_ref()?;
     let attribute = |attribute| {

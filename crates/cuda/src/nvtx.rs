@@ -10,9 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use libc::wchar_t;
 use wavescope_probe::{MarkerAction, MarkerDomain, emit, guard, markers};
-use wavescope_trace::{StreamId, Subject};
+use wavescope_trace::Subject;
 
-use crate::session::Session;
 use crate::streams;
 
 /// What a push or a pop returns when it has no depth to give.
@@ -177,7 +176,7 @@ handlers! {
     }
 
     fn name_stream(handle: usize; name) -> () {
-        if let Some(id) = stream_id(handle) {
+        if let Some(id) = streams::find(handle) {
             emit::label(Subject::Stream, id.0, name);
         }
     }
@@ -204,18 +203,6 @@ extern "C" fn pop_in(domain: Handle) -> c_int {
     guard(|| domain.pop())
         .flatten()
         .map_or(FAILED, |depth| depth as c_int)
-}
-
-fn stream_id(handle: usize) -> Option<StreamId> {
-    const LAST_DEFAULT_HANDLE: usize = 2;
-    let session = Session::active()?;
-    if handle > LAST_DEFAULT_HANDLE {
-        return streams::find(handle);
-    }
-    // SAFETY: the handle stands for a default stream.
-    let id = StreamId(unsafe { session.cupti.stream_id(0, handle) }?);
-    streams::define(id, None);
-    Some(id)
 }
 
 impl Domain {

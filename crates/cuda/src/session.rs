@@ -1,21 +1,19 @@
 //! Our time as CUPTI's subscriber: from the start of CUDA until the program exits or wants CUPTI
 //! for itself.
 
-use std::collections::BTreeSet;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use wavescope_probe::{Topics, emit, guard, lock, may_want, on_topics_changed, wants};
-use wavescope_trace::{Runtime, StreamId};
+use wavescope_trace::Runtime;
 
-use crate::activity::layout::{KINDS, SERIAL_KERNELS, Subject};
 use crate::activity::{self, Reader};
-use crate::cupti::abi::{self, domain};
 use crate::cupti::{self, CUPTI_REMEDY, Cupti, Faults, Refusal};
 use crate::functions::Functions;
-use crate::{calls, counters, other_tools, settings, streams};
+use crate::switches::{Switches, Watch};
+use crate::{callbacks, calls, counters, local_memory, other_tools, restart, settings, streams};
 
 /// All that needs CUPTI.
 const TOPICS: Topics = Topics::KERNEL
@@ -26,22 +24,11 @@ const TOPICS: Topics = Topics::KERNEL
 
 pub struct Session {
     pub cupti: Cupti,
-    functions: Functions,
-    counts_kernels: bool,
+    pub functions: Functions,
+    pub counts_kernels: bool,
     /// Taken under the probe's lock on topics. Nothing is reported while it is held.
-    enabled: Mutex<Enabled>,
+    switches: Mutex<Switches>,
     reader: OnceLock<Reader>,
-}
-
-#[derive(Default)]
-struct Enabled {
-    /// By domain and number.
-    callbacks: BTreeSet<(u32, u32)>,
-    kinds: BTreeSet<u32>,
-    is_serial: bool,
-    has_collected: bool,
-    /// What could not be enabled and has not been reported yet.
-    failures: Vec<String>,
 }
 
 static SESSION: OnceLock<Session> = OnceLock::new();
@@ -65,7 +52,7 @@ pub extern "C" fn InitializeInjection() -> c_int {
 }
 
 fn begin() {
-    let cupti = match subscribe() {
+    let cupti = match find_and_subscribe() {
         Ok(cupti) => cupti,
         Err(cause) => return explain_absence(&cause),
     };
@@ -78,7 +65,7 @@ fn begin() {
         functions: Functions::read(&cupti),
         counts_kernels: !settings::get().request.per_kernel.is_empty(),
         cupti,
-        enabled: Mutex::default(),
+        switches: Mutex::default(),
         reader: OnceLock::new(),
     });
     match Reader::start(session) {
@@ -95,28 +82,9 @@ fn begin() {
         libc::atexit(at_exit);
     }
     other_tools::watch_lookups(&session.cupti.library);
-    // We can do without each of these, and an older CUPTI has no callback for its errors.
-    for (domain, id) in [
-        (domain::RESOURCE, abi::CONTEXT_CREATED),
-        (domain::RESOURCE, abi::STREAM_CREATED),
-        (domain::STATE, abi::FATAL_ERROR),
-    ] {
-        let _ = session.cupti.enable_callback(domain, id, true);
-    }
-    let request = &settings::get().request;
-    for (id, is_needed) in [
-        (abi::CONTEXT_ENDS, !request.is_empty()),
-        (abi::MODULE_LOADED, request.pc_sampling),
-    ] {
-        if is_needed {
-            let _ = session.cupti.enable_callback(domain::RESOURCE, id, true);
-        }
-    }
-    on_topics_changed(|| {
-        if let Some(session) = Session::active() {
-            session.configure();
-        }
-    });
+    let watch = restart::prepare();
+    session.switches().begin(session, watch);
+    on_topics_changed(|| _ = Session::active().inspect(|session| restart::follow_topics(session)));
 }
 
 /// Under this topic, reports give our reason in place of their guess.
@@ -128,29 +96,31 @@ fn explain_absence(cause: &str) {
 }
 
 /// Subscribes to the first copy of CUPTI that works, or gives the reason why not.
-fn subscribe() -> Result<Cupti, String> {
+fn find_and_subscribe() -> Result<Cupti, String> {
     if other_tools::came_first() {
         return Err(other_tools::explain_taken(None));
     }
     let mut faults = Vec::new();
     for candidate in cupti::candidates() {
-        let Ok(mut cupti) = candidate.map_err(|fault| faults.push(fault)) else {
+        let Ok(cupti) = candidate.map_err(|fault| faults.push(fault)) else {
             continue;
         };
-        let error = match cupti.subscribe(on_callback) {
+        let error = match subscribe(&cupti) {
+            Ok(()) => return Ok(cupti),
             Err(Refusal::Taken(name)) => return Err(other_tools::explain_taken(name)),
             Err(Refusal::Failed(error)) => error,
-            Ok(()) => match cupti.supply(&activity::SUPPLY) {
-                Ok(()) => return Ok(cupti),
-                Err(error) => {
-                    cupti.unsubscribe();
-                    error
-                }
-            },
         };
         faults.push(format!("{}: {error}", cupti.library.path.to_string_lossy()));
     }
     Err(format!("{}; {CUPTI_REMEDY}", Faults(faults).cause()))
+}
+
+fn subscribe(cupti: &Cupti) -> Result<(), Refusal> {
+    cupti.subscribe(callbacks::on_callback)?;
+    let supplied = cupti.supply(&activity::SUPPLY);
+    supplied
+        .inspect_err(|_| cupti.unsubscribe())
+        .map_err(Refusal::Failed)
 }
 
 impl Session {
@@ -159,90 +129,45 @@ impl Session {
         IS_ACTIVE.load(Acquire).then(|| SESSION.get())?
     }
 
-    /// Enables what is wanted and nothing else, so that CUPTI costs nothing for the rest.
-    fn configure(&self) {
-        let enabled = &mut *lock(&self.enabled);
-        let is_active = IS_ACTIVE.load(Acquire);
-        enabled.has_collected |= wants(TOPICS);
-        // Callbacks come on first and go off last, so that every record has its call.
-        calls::untraced(|| {
-            self.switch_callbacks(enabled, is_active, true);
-            let records_kernels = is_active && wants(Topics::KERNEL);
-            calls::RECORDS_KERNELS.fetch_and(records_kernels, SeqCst);
-            self.switch_kinds(enabled, is_active);
-            calls::RECORDS_KERNELS.store(records_kernels, Relaxed);
-            self.switch_callbacks(enabled, is_active, false);
-        });
+    /// Whether anything that needs CUPTI is being recorded.
+    pub fn is_wanted(&self) -> bool {
+        wants(TOPICS)
     }
 
-    /// Turns off the callbacks that were left on for calls that have since returned.
-    pub fn retire_callbacks(&self) {
+    pub fn switches(&self) -> MutexGuard<'_, Switches> {
+        lock(&self.switches)
+    }
+
+    pub fn watch(&self, watch: Watch) {
+        let mut switches = self.switches();
+        switches.watch = watch;
+        switches.apply(self);
+    }
+
+    /// In a pause, turns off the callbacks that were left on for calls that have since returned.
+    /// True if none is left.
+    pub fn retire_callbacks(&self) -> bool {
         // Whoever holds it may be waiting for the reader, which calls this.
-        if let Ok(mut enabled) = self.enabled.try_lock()
-            && !wants(TOPICS)
-        {
-            calls::untraced(|| self.switch_callbacks(&mut enabled, IS_ACTIVE.load(Acquire), false));
-        }
+        let switches = self.switches.try_lock();
+        switches.is_ok_and(|mut switches| !self.is_wanted() && switches.switch_callbacks_off(self))
     }
 
-    /// Makes those changes that turn a callback `on`, or else those that turn one off.
-    fn switch_callbacks(&self, enabled: &mut Enabled, is_active: bool, on: bool) {
-        for function in self.functions.iter() {
-            let key = (function.domain, function.callback);
-            if (is_active && function.is_needed(wants)) != on {
-                continue;
+    /// After CUPTI has been finalized. A failure ends the session.
+    pub fn subscribe_again(&self) -> Result<(), String> {
+        local_memory::forget_handles();
+        streams::forget_handles();
+        subscribe(&self.cupti).map_err(|refusal| {
+            IS_ACTIVE.store(false, Release);
+            match refusal {
+                Refusal::Taken(_) => "another tool has taken it".into(),
+                Refusal::Failed(error) => error.to_string(),
             }
-            // A call keeps its end. The reader's next round turns its callback off.
-            if !on && is_active && function.open_calls.load(SeqCst) > 0 {
-                continue;
-            }
-            if on && enabled.callbacks.insert(key) || !on && enabled.callbacks.remove(&key) {
-                // CUPTI refuses functions that this driver lacks, and which nobody can call.
-                let _ = self.cupti.enable_callback(key.0, key.1, on);
-                calls::begin_epoch();
-            }
-        }
-    }
-
-    fn switch_kinds(&self, enabled: &mut Enabled, is_active: bool) {
-        for kind in &KINDS {
-            let is_excluded = kind.is_whole_graph() && !settings::get().whole_graphs;
-            let (number, other) = match (kind.subject, enabled.is_serial) {
-                (Subject::Kernel, true) => (SERIAL_KERNELS, Some(kind.number)),
-                (Subject::Kernel, false) => (kind.number, Some(SERIAL_KERNELS)),
-                _ => (kind.number, None),
-            };
-            let is_wanted = is_active && !is_excluded && wants(kind.topic);
-            for unwanted in other.into_iter().chain((!is_wanted).then_some(number)) {
-                if enabled.kinds.remove(&unwanted) {
-                    let _ = self.cupti.disable(unwanted);
-                }
-            }
-            if is_wanted
-                && enabled.kinds.insert(number)
-                && let Err(error) = self.cupti.enable(number, &kind.field_ids())
-            {
-                enabled.failures.push(format!(
-                    "{} are missing: CUPTI {} refuses to record them ({error}); use a CUPTI that \
-                     is as new as the GPU, and no newer than the driver",
-                    kind.noun, self.cupti.version
-                ));
-            }
-        }
-    }
-
-    /// To time kernels that overlap, CUPTI adds eight instructions to each warp, which counters
-    /// would count. So counted kernels are timed the other way.
-    pub fn time_kernels_serially(&self, is_serial: bool) {
-        let enabled = &mut *lock(&self.enabled);
-        if std::mem::replace(&mut enabled.is_serial, is_serial) != is_serial {
-            self.switch_kinds(enabled, IS_ACTIVE.load(Acquire));
-        }
+        })
     }
 
     /// Reports what could not be enabled.
     pub fn report_failures(&self) {
-        let failures = std::mem::take(&mut lock(&self.enabled).failures);
+        let failures = std::mem::take(&mut self.switches().failures);
         for failure in failures {
             emit::warning("cupti", failure);
         }
@@ -252,64 +177,18 @@ impl Session {
     pub fn leave(&self) -> bool {
         // A launch that is being counted needs its callback to let go.
         counters::finish();
+        restart::stop(self);
         if !IS_ACTIVE.swap(false, Release) {
             return false;
         }
         self.reader.get().inspect(|reader| reader.finish());
-        self.configure();
+        self.switches().apply(self);
         calls::untraced(|| {
             self.cupti.flush(true);
             self.cupti.unsubscribe();
         });
         true
     }
-}
-
-unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
-    let Some(session) = Session::active() else {
-        return;
-    };
-    // SAFETY: the domain and the id say which struct CUPTI passes, and what it holds is live.
-    guard(|| unsafe {
-        if let Some(function) = session.functions.get(domain, id) {
-            let call: &abi::CallData = &*data.cast();
-            if let Some(argument) = function.kernel_argument.filter(|_| call.site == 0) {
-                crate::local_memory::note_launch(call, argument);
-            }
-            calls::on_callback(function, call);
-            if session.counts_kernels {
-                counters::on_call(session, function, call);
-            }
-        } else if (domain, id) == (domain::RESOURCE, abi::CONTEXT_CREATED) {
-            // JAX starts CUDA before it loads the library that holds its profiler.
-            other_tools::watch_lookups(&session.cupti.library);
-            let abi::ResourceData { context, .. } = *data.cast();
-            counters::context_created(&session.cupti, context);
-        } else if (domain, id) == (domain::RESOURCE, abi::CONTEXT_ENDS) {
-            let abi::ResourceData { context, .. } = *data.cast();
-            counters::context_ends(context);
-        } else if (domain, id) == (domain::RESOURCE, abi::MODULE_LOADED) {
-            let abi::ResourceData { module, .. } = *data.cast();
-            if let Some(module) = module.as_ref().filter(|module| !module.code.is_null()) {
-                let code = std::slice::from_raw_parts(module.code, module.bytes);
-                counters::sites::add_module(&session.cupti, code);
-            }
-        } else if (domain, id) == (domain::RESOURCE, abi::STREAM_CREATED) {
-            let abi::ResourceData {
-                context, stream, ..
-            } = *data.cast();
-            if let Some(id) = session.cupti.stream_id(context, stream) {
-                streams::define(StreamId(id), Some(stream));
-            }
-        } else if (domain, id) == (domain::STATE, abi::FATAL_ERROR) {
-            let abi::StateData { status, message } = *data.cast();
-            let cause = message.as_ref().map(|message| CStr::from_ptr(message));
-            let cause = cause.unwrap_or_default().to_string_lossy();
-            let message =
-                format!("CUDA's later work is missing: CUPTI gave up (error {status}: {cause})");
-            emit::warning("cupti", message);
-        }
-    });
 }
 
 extern "C" fn in_forked_child() {
@@ -320,8 +199,10 @@ extern "C" fn at_exit() {
     wavescope_probe::begin_exit();
     if let Some(session) = Session::active() {
         guard(|| {
+            restart::stop(session);
             session.reader.get().inspect(|reader| reader.finish());
-            if !lock(&session.enabled).has_collected {
+            restart::report();
+            if !session.switches().has_collected {
                 emit::note(
                     "paused",
                     "recording was paused for as long as CUDA ran: no window opened, and the program never called cudaProfilerStart",

@@ -6,6 +6,9 @@ use foldhash::{HashMap, HashSet};
 use wavescope_probe::{emit, lock};
 use wavescope_trace::{Address, Stream, StreamId};
 
+use crate::restart;
+use crate::session::Session;
+
 #[derive(Default)]
 struct Streams {
     defined: HashSet<StreamId>,
@@ -27,7 +30,25 @@ pub fn define(id: StreamId, handle: Option<usize>) {
     }
 }
 
-/// The stream that the program created with this handle.
+/// The stream that the program knows by this handle.
 pub fn find(handle: usize) -> Option<StreamId> {
-    lock(&STREAMS).by_handle.get(&handle).copied()
+    const LAST_DEFAULT_HANDLE: usize = 2;
+    let session = Session::active()?;
+    let is_default = handle <= LAST_DEFAULT_HANDLE;
+    let has_missed_some = restart::has_happened();
+    let id = restart::with_cupti(|| {
+        let known = lock(&STREAMS).by_handle.get(&handle).copied();
+        if known.is_some() || !(is_default || has_missed_some) {
+            return known;
+        }
+        // SAFETY: NVTX requires a live stream. We rely on that only if we may have missed it.
+        unsafe { session.cupti.stream_id(0, handle) }.map(StreamId)
+    })?;
+    define(id, (!is_default).then_some(handle));
+    Some(id)
+}
+
+/// While CUPTI is away, a handle may pass to another stream unseen.
+pub fn forget_handles() {
+    lock(&STREAMS).by_handle.clear();
 }

@@ -1,12 +1,13 @@
 // A program with a CUPTI client of its own, which starts `before` CUDA or `after` 50 kernels, or
-// after them by a function that it has `looked_up` in CUPTI's handle. It prints how many of its 70
-// later kernels it saw, with times that fit its clock.
+// `after_pause`, or after them by a function that it has `looked_up` in CUPTI's handle. It prints
+// how many of its 70 later kernels it saw, with times that fit its clock.
 
 #include <atomic>
 #include <cstring>
 #include <ctime>
 #include <cupti_activity.h>
 #include <dlfcn.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include "launch.h"
 
@@ -58,9 +59,13 @@ void start_profiler(decltype(&cuptiSubscribe) subscribe) {
 int main(int, char **argv) {
   bool is_first = !strcmp(argv[1], "before");
   if (is_first) start_profiler(cuptiSubscribe);
+  nvtxRangePushA("step");
   launch(early, nullptr, 50);
-  CHECK(cudaDeviceSynchronize());
-  if (!is_first) start_profiler(strcmp(argv[1], "after") ? look_up_subscribe() : cuptiSubscribe);
+  nvtxRangePop();
+  uint64_t end = now() + (strcmp(argv[1], "after_pause") ? 0 : 500000000);
+  do CHECK(cudaDeviceSynchronize());
+  while (now() < end);
+  if (!is_first) start_profiler(strcmp(argv[1], "looked_up") ? cuptiSubscribe : look_up_subscribe());
   launch(late, nullptr, 70);
   CHECK(cudaDeviceSynchronize());
   CHECK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));

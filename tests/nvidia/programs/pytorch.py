@@ -6,6 +6,7 @@ With --profile, prints what torch.profiler sees of the range "measured", as JSON
 import collections
 import json
 import sys
+import time
 
 import torch
 import transformer
@@ -44,6 +45,22 @@ def short():
         with torch.cuda.nvtx.range("step"):
             step()
     torch.cuda.synchronize()
+
+
+def sampled():
+    """Twenty steps are ranges. Between them it trains on, and waits only by reading a number."""
+    step = transformer.training_step()
+    count, steps = torch.zeros(1, device="cuda"), 0
+    step()
+    for _ in range(20):
+        with torch.cuda.nvtx.range("step"):
+            step()
+        end = time.monotonic() + 0.3
+        while time.monotonic() < end:
+            step()
+            steps += 1
+            counted = count.add_(1).item()
+    print(counted == steps)
 
 
 def compiled():

@@ -16,6 +16,7 @@
 #include "endings.h"
 #include "launch.h"
 #include "server.h"
+#include "spin.h"
 
 extern "C" cudaError_t cudaProfilerStart();
 extern "C" cudaError_t cudaProfilerStop();
@@ -27,15 +28,6 @@ namespace shapes {
 template <typename T, int N>
 __global__ void shaped(uint64_t) {}
 }  // namespace shapes
-
-__global__ void spin(uint64_t nanoseconds) {
-#ifdef __CUDA_ARCH__
-  uint64_t start, now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
-  do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-  while (now - start < nanoseconds);
-#endif
-}
 
 __global__ void stray(uint64_t address) {
 #ifdef __CUDA_ARCH__

@@ -2,6 +2,7 @@
 //
 //   STAND_IN_VERSION=N    claim that version
 //   STAND_IN_TOO_NEW=1    refuse to start, as with a driver that is too old (only CUPTI 13)
+//   STAND_IN_ONCE=1       refuse to start again after cuptiFinalize
 //   STAND_IN_REFUSE=KIND  refuse to enable a kind of record
 //   STAND_IN_ROOM=N       drop, and count, all records after the first N
 //   STAND_IN_REPLAY=FILE  hand over the saved buffers at the first flush
@@ -28,12 +29,12 @@ const std::vector<std::string> NAMES[] = {
     {"", "cuCtxGetDevice", "cuCtxSynchronize", "cuGraphInstantiateWithFlags", "cuGraphLaunch",
      "cuLaunchKernel", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemFreeHost", "cuMemHostAlloc", "cuMemcpyAsync",
      "cuMemsetD8Async", "cuProfilerStart", "cuProfilerStop", "cuStreamBeginCapture_v2", "cuStreamCreate",
-     "cuStreamEndCapture", "cuStreamSynchronize"},
+     "cuStreamDestroy_v2", "cuStreamEndCapture", "cuStreamSynchronize"},
     {"", "cudaDeviceSynchronize_v3020", "cudaFree_v3020", "cudaFreeHost_v3020", "cudaGetDevice_v3020",
      "cudaGraphInstantiate_v12000", "cudaGraphLaunch_v10000", "cudaLaunchKernel_v7000", "cudaMalloc_v3020",
      "cudaMallocHost_v3020", "cudaMemcpyAsync_v3020", "cudaMemsetAsync_v3020", "cudaProfilerStart_v4000",
      "cudaProfilerStop_v4000", "cudaStreamBeginCapture_v10000", "cudaStreamCreateWithFlags_v5000",
-     "cudaStreamEndCapture_v10000", "cudaStreamSynchronize_v3020"},
+     "cudaStreamDestroy_v5050", "cudaStreamEndCapture_v10000", "cudaStreamSynchronize_v3020"},
 };
 
 uint64_t setting(const char *name, uint64_t otherwise) {
@@ -50,6 +51,8 @@ struct Buffer {
   std::list<std::pair<size_t, Work>> running;
 };
 
+thread_local bool is_returning, has_finalized;
+
 struct Cupti : Tool {
   std::recursive_mutex mutex;
   std::atomic<CUpti_CallbackFunc> callback{};
@@ -59,6 +62,9 @@ struct Cupti : Tool {
   bool chooses = false, is_zeroed = false;
   uint64_t room = setting("STAND_IN_ROOM", UINT64_MAX), dropped = 0;
   std::list<Buffer> buffers;
+  // Whether it is finalized, and how many threads have yet to return from doing that.
+  std::atomic<bool> is_away{};
+  std::atomic<int> finalizers{};
   void (*on_kernel)(Work &) = nullptr;
 
   CUpti_BuffersCallbackRequestFunc request = nullptr;
@@ -151,6 +157,7 @@ struct Cupti : Tool {
 
   void flush(bool by_force) {
     std::lock_guard lock(mutex);
+    if (is_away) abort();
     if (const char *path = getenv("STAND_IN_REPLAY")) replay(path);
     last = read_clocks();
     buffers.remove_if([&](Buffer &buffer) {
@@ -214,11 +221,34 @@ struct Cupti : Tool {
     data.functionReturnValue = const_cast<int *>(call.result);
     data.symbolName = call.kernel;
     data.correlationId = call.correlation;
+    data.context = static_cast<CUcontext>(call.context);
+    is_returning = call.result;
     tell(domain, found - names.begin(), &data);
+    is_returning = false;
+    if (std::exchange(has_finalized, false)) finalizers--;
   }
 
-  void on_context() override {
-    CUpti_ResourceData data{};
+  void unsubscribe() {
+    callback = nullptr;
+    for (auto &domain : enabled) std::fill(std::begin(domain), std::end(domain), false);
+  }
+
+  void finalize() {
+    std::lock_guard lock(mutex);
+    if (!is_returning || !buffers.empty() || !kinds.empty()) abort();
+    has_finalized = true, finalizers++;
+    if (is_away.exchange(true)) return;
+    unsubscribe();
+    chooses = is_zeroed = false, request = nullptr, complete = nullptr;
+#if CHOOSES_FIELDS
+    request_v2 = nullptr, complete_v2 = nullptr;
+#endif
+    set_clock(nullptr);
+    stand_in_finalize();
+  }
+
+  void on_context(void *handle) override {
+    CUpti_ResourceData data{static_cast<CUcontext>(handle)};
     tell(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &data);
   }
 
@@ -259,6 +289,9 @@ struct Cupti : Tool {
 
   CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc function) {
     if (CUPTI_API_VERSION >= 130000 && setting("STAND_IN_TOO_NEW", 0)) return CUPTI_ERROR_NOT_INITIALIZED;
+    if (is_away && setting("STAND_IN_ONCE", 0)) return CUPTI_ERROR_NOT_INITIALIZED;
+    if (finalizers) abort();
+    is_away = false;
     if (callback || !stand_in_attach(this)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     callback = function;
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(this);
@@ -299,13 +332,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
   return cupti.subscribe(handle, callback);
 }
 
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
-  cupti.callback = nullptr;
-  for (auto &domain : cupti.enabled) std::fill(std::begin(domain), std::end(domain), false);
-  return CUPTI_SUCCESS;
-}
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) { return cupti.unsubscribe(), CUPTI_SUCCESS; }
+CUptiResult cuptiFinalize() { return cupti.finalize(), CUPTI_SUCCESS; }
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (cupti.is_away) abort();
   return cupti.enabled[domain][id] = on, CUPTI_SUCCESS;
 }
 

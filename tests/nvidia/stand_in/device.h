@@ -35,12 +35,13 @@ struct Call {
   const void *arguments;
   const int *result;  // Null on entry.
   const char *kernel;
+  void *context;
 };
 
 struct Tool {
   virtual void on_call(const Call &) = 0;
   virtual void on_work(const Work &) = 0;
-  virtual void on_context() = 0;
+  virtual void on_context(void *handle) = 0;
   virtual void on_stream(void *handle) = 0;
   virtual bool wants_whole_graphs() = 0;
 };
@@ -50,3 +51,6 @@ struct Tool {
 // False if another copy of CUPTI came first.
 extern "C" bool stand_in_attach(stand_in::Tool *);
 extern "C" uint32_t stand_in_stream_id(void *handle);
+// The driver's part in cuptiFinalize. It aborts where a real program would hang or fault.
+extern "C" void stand_in_finalize();
+extern "C" int stand_in_restarts();

@@ -1,5 +1,7 @@
 // Stands in for NVIDIA's driver and runtime, as far as the scenarios use them. It runs no kernel
 // and moves no byte: work only takes its turn and its time on a stream.
+//
+//   STAND_IN_CONTEXTS=2  make a second context
 
 #include <algorithm>
 #include <atomic>
@@ -41,7 +43,9 @@ std::atomic<Tool *> tool;
 std::atomic<uint32_t> calls, streams{12}, graphs{1};
 thread_local uint32_t correlation;
 thread_local const char *kernel;
-std::atomic<bool> has_faulted;
+std::atomic<bool> has_faulted, has_graphs;
+std::atomic<int> restarts;
+char contexts[2];
 CUstream_st default_stream{7};
 
 std::mutex mutex;
@@ -60,7 +64,8 @@ void start() {
 void make_context() {
   static std::once_flag once;
   std::call_once(once, [] {
-    if (Tool *listener = tool) listener->on_context();
+    for (int i = 0; i < (getenv("STAND_IN_CONTEXTS") ? 2 : 1); i++)
+      if (Tool *listener = tool) listener->on_context(&contexts[i]);
   });
 }
 
@@ -71,7 +76,7 @@ cudaError_t call(const char *runtime, const char *driver, const void *first, Bod
   make_context();
   correlation = ++calls;
   auto tell = [&](const char *name, const int *result) {
-    if (Tool *listener = tool) listener->on_call({name, correlation, &first, result, kernel});
+    if (Tool *listener = tool) listener->on_call({name, correlation, &first, result, kernel, contexts});
   };
   tell(runtime, nullptr);
   tell(driver, nullptr);
@@ -108,6 +113,12 @@ int wait_until(const uint64_t &time) {
   lock.unlock();
   std::this_thread::sleep_for(std::chrono::nanoseconds(left));
   return has_faulted ? cudaErrorIllegalAddress : 0;
+}
+
+// Whether work runs for longer than this.
+bool is_busy_for(uint64_t nanoseconds) {
+  std::lock_guard lock(mutex);
+  return device_busy_until > now_ns() + nanoseconds;
 }
 
 int allocate(void **pointer, size_t bytes, Space space) {
@@ -157,6 +168,13 @@ bool stand_in_attach(Tool *listener) {
   return tool.compare_exchange_strong(first, listener) || first == listener;
 }
 uint32_t stand_in_stream_id(void *handle) { return resolve(static_cast<cudaStream_t>(handle)).id; }
+int stand_in_restarts() { return restarts; }
+
+void stand_in_finalize() {
+  if (has_graphs || is_busy_for(100000000) || getenv("STAND_IN_CONTEXTS")) abort();
+  calls = 0;
+  restarts++;
+}
 
 cudaError_t cudaMalloc(void **pointer, size_t bytes) {
   return call(__func__, "cuMemAlloc_v2", pointer, [&] { return allocate(pointer, bytes, Space::Device); });
@@ -207,6 +225,10 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned) {
   });
 }
 
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  return call(__func__, "cuStreamDestroy_v2", stream, [&] { return delete stream, 0; });
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return call(__func__, "cuStreamSynchronize", stream, [&] { return wait_until(resolve(stream).busy_until); });
 }
@@ -216,7 +238,10 @@ cudaError_t cudaDeviceSynchronize() {
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
-  return call(__func__, "cuStreamBeginCapture_v2", stream, [&] { return stream->capture.emplace(), 0; });
+  return call(__func__, "cuStreamBeginCapture_v2", stream, [&] {
+    has_graphs = true;
+    return stream->capture.emplace(), 0;
+  });
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
@@ -263,6 +288,11 @@ CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkern
   bool spills = getenv("STAND_IN_SPILLS") && dladdr(handle, &symbol) && strstr(symbol.dli_sname, "second");
   return *value = attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES && spills ? 512 : 0, CUDA_SUCCESS;
 }
+// An event stands for all work.
+CUresult cuEventCreate(CUevent *, unsigned) { return CUDA_SUCCESS; }
+CUresult cuCtxRecordEvent(CUcontext, CUevent) { return CUDA_SUCCESS; }
+CUresult cuEventQuery(CUevent) { return is_busy_for(0) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int index) { return *device = index, CUDA_SUCCESS; }
 CUresult cuDeviceGetName(char *text, int size, CUdevice) { return give(text, size, "NVIDIA stand-in"); }
 CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice) { return give(text, size, "0000:3B:00.0"); }

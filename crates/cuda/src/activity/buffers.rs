@@ -38,6 +38,7 @@ struct Pool {
     lent: Vec<Buffer>,
     returned: Vec<Returned>,
     is_closing: bool,
+    is_woken: bool,
 }
 
 /// CUPTI holds locks of its own when it takes this one, so call nothing while holding it.
@@ -46,6 +47,7 @@ static POOL: Mutex<Pool> = Mutex::new(Pool {
     lent: Vec::new(),
     returned: Vec::new(),
     is_closing: false,
+    is_woken: false,
 });
 
 static NEWS: Condvar = Condvar::new();
@@ -127,10 +129,18 @@ pub fn close() {
     NEWS.notify_one();
 }
 
+/// Ends the reader's [`wait`], or else its next one.
+pub fn wake() {
+    lock(&POOL).is_woken = true;
+    NEWS.notify_one();
+}
+
 /// Waits until a buffer is returned, or until `deadline`. False once [`close`] has been called.
 pub fn wait(deadline: Instant) -> bool {
     let patience = deadline.saturating_duration_since(Instant::now());
-    let is_quiet = |pool: &mut Pool| pool.returned.is_empty() && !pool.is_closing;
+    let is_quiet = |pool: &mut Pool| {
+        pool.returned.is_empty() && !pool.is_closing && !mem::take(&mut pool.is_woken)
+    };
     let woken = NEWS.wait_timeout_while(lock(&POOL), patience, is_quiet);
     woken.is_ok_and(|(pool, _)| !pool.is_closing)
 }

@@ -14,6 +14,7 @@ use wavescope_probe::clock;
 use wavescope_trace::Time;
 
 use crate::cupti::Supply;
+pub use buffers::wake as wake_reader;
 pub use reader::Reader;
 
 pub const SUPPLY: Supply = Supply {

@@ -19,9 +19,9 @@ use super::buffers::{self, BUFFER_BYTES, Buffer};
 use super::decode::{self, Decoder, ReadName};
 use super::layout::{self, Layout, Record, Subject};
 use super::origins::Round;
-use crate::calls;
 use crate::cupti::Cupti;
 use crate::session::Session;
+use crate::{calls, restart};
 
 /// A record reaches the collector within two of these.
 const ROUND: Duration = Duration::from_millis(250);
@@ -120,6 +120,8 @@ struct State {
     /// Records that CUPTI has owned up to dropping, and that are not to be counted again.
     dropped: u64,
     has_missed_records: bool,
+    /// Whether CUPTI has returned any since it started.
+    has_records: bool,
 }
 
 impl State {
@@ -136,17 +138,23 @@ impl State {
             round: 0,
             dropped: 0,
             has_missed_records: false,
+            has_records: false,
         }
     }
 
     fn run(mut self) {
         buffers::prepare();
         let mut due = Instant::now() + ROUND;
-        while buffers::wait(due) {
+        while buffers::wait(restart::due().map_or(due, |restart| restart.min(due))) {
             self.read_returned();
             if Instant::now() >= due {
                 self.do_round();
                 due = Instant::now() + ROUND;
+            }
+            if restart::due().is_some_and(|due| Instant::now() >= due)
+                && !restart::attempt(self.session, &mut self)
+            {
+                return;
             }
         }
         self.finish();
@@ -182,6 +190,10 @@ impl State {
         }
         self.session.cupti.flush(true);
         self.read_returned();
+        self.forget_calls();
+    }
+
+    fn forget_calls(&mut self) {
         self.decoder.origins.collect(self.round);
         let owed = self.decoder.origins.forget_all();
         self.report_losses(owed);
@@ -194,6 +206,7 @@ impl State {
 
     fn read_returned(&mut self) {
         for mut returned in buffers::take_returned() {
+            self.has_records |= !returned.bytes().is_empty();
             let layouts = returned.layouts.drain(..);
             self.layouts
                 .known
@@ -279,6 +292,25 @@ impl State {
                  profiler of its own, that got the data, so turn it off",
             );
         }
+    }
+}
+
+impl restart::Records for State {
+    fn drain(&mut self) -> bool {
+        self.session.cupti.flush(false);
+        let is_drained = buffers::lent().is_empty();
+        self.read_returned();
+        self.report_losses(0);
+        is_drained
+    }
+
+    fn are_any(&self) -> bool {
+        self.has_records
+    }
+
+    fn start_over(&mut self) {
+        self.forget_calls();
+        self.has_records = false;
     }
 }
 

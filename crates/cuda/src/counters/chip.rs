@@ -3,7 +3,8 @@
 use std::ffi::{CStr, CString, c_char};
 use std::{ptr, slice};
 
-use crate::cupti::profiler::{call, owned};
+use crate::cupti::owned;
+use crate::cupti::profiler::call;
 use crate::cupti::{self, CUPTI_REMEDY, Cupti, Faults};
 
 /// A chip that stands for each architecture, where no GPU is at hand.

@@ -20,10 +20,9 @@ use wavescope_counters::Selector;
 use wavescope_probe::{Topics, emit, guard, lock, thread, wants};
 
 use crate::cupti::Cupti;
-use crate::cupti::abi::{CallData, domain};
-use crate::cupti::profiler::owned;
+use crate::cupti::abi::domain;
 use crate::driver::Driver;
-use crate::functions::{Effect, Function};
+use crate::functions::{Call, Effect, Function};
 use crate::session::Session;
 use crate::{calls, settings};
 pub use chip::{Chip, NativeMetric, Scope};
@@ -154,42 +153,37 @@ extern "C" fn at_exit() {
 }
 
 /// Counts the chosen kernels, and no others. Call it only if kernels are counted.
-///
-/// # Safety
-/// `data` is what CUPTI passed on the entry to `function`, or on the return from it.
-pub unsafe fn on_call(session: &Session, function: &Function, data: &CallData) {
-    if function.domain != domain::DRIVER || function.effect == Effect::None || calls::is_untraced()
-    {
+pub fn on_call(session: &Session, function: &Function, call: &Call) {
+    if function.domain != domain::DRIVER || function.effect == Effect::None {
         return;
     }
     calls::untraced(|| match LAUNCH.take() {
-        Some((callback, mut state)) if callback == function.callback && data.site != 0 => {
-            // SAFETY: the driver's functions return a status.
-            let has_succeeded = unsafe { data.result.as_ref() } == Some(&0);
-            if let Some(counter) = state.counter(data.context) {
-                counter.after_launch(data.correlation, has_succeeded);
+        Some((callback, mut state)) if callback == function.callback && !call.is_entry => {
+            if let Some(counter) = state.counter(call.context) {
+                counter.after_launch(call.correlation, call.status == Some(0));
             }
         }
         outer @ Some(_) => LAUNCH.set(outer),
-        None if data.site != 0 => {}
+        None if !call.is_entry => {}
         None => {
             let mut state = lock(&STATE);
-            let is_launch = function.effect == Effect::LaunchKernel && wants(Topics::KERNEL);
-            let is_chosen = is_launch && !calls::is_capturing() && {
-                // SAFETY: for a launch, CUPTI gives the kernel's name.
-                let name = unsafe { owned(data.symbol_name) };
-                let selector = state.selector.as_mut();
-                selector.is_some_and(|selector| selector.admit(name.to_bytes()))
-            };
-            if matches!(function.effect, Effect::LaunchKernel | Effect::LaunchGraph) {
-                session.time_kernels_serially(is_chosen && state.counter(data.context).is_some());
+            let may_count = wants(Topics::KERNEL) && !calls::is_capturing();
+            let choice = call.kernel.as_ref().zip(state.selector.as_mut());
+            let is_chosen =
+                may_count && choice.is_some_and(|(kernel, selector)| selector.admit(kernel.name()));
+            let is_launch = matches!(function.effect, Effect::LaunchKernel | Effect::LaunchGraph);
+            if is_launch {
+                let is_counted = is_chosen && state.counter(call.context).is_some();
+                session
+                    .switches()
+                    .time_kernels_serially(session, is_counted);
             }
-            match state.counter(data.context) {
-                Some(counter) if is_chosen => counter.before_launch(data.correlation),
+            match state.counter(call.context) {
+                Some(counter) if is_chosen => counter.before_launch(call.correlation),
                 Some(counter) => counter.pause(),
                 None => return,
             }
-            if matches!(function.effect, Effect::LaunchKernel | Effect::LaunchGraph) {
+            if is_launch {
                 LAUNCH.set(Some((function.callback, state)));
             }
             if function.effect == Effect::LaunchGraph {

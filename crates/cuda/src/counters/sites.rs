@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use wavescope_probe::{emit, lock};
 use wavescope_trace::{Site, SiteId, Text};
 
-use crate::cupti::Cupti;
 use crate::cupti::params::PcPlace;
-use crate::cupti::profiler::{call, owned};
+use crate::cupti::profiler::call;
+use crate::cupti::{Cupti, owned};
 
 /// The modules that have source lines, by CUPTI's checksum.
 static MODULES: LazyLock<Mutex<HashMap<u64, Arc<[u8]>>>> = LazyLock::new(Mutex::default);

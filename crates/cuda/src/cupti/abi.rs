@@ -18,6 +18,8 @@ pub const CONTEXT_ENDS: u32 = 2;
 pub const STREAM_CREATED: u32 = 3;
 /// In [`domain::RESOURCE`].
 pub const MODULE_LOADED: u32 = 6;
+/// In [`domain::RESOURCE`].
+pub const GRAPH_NODE_CREATED: u32 = 13;
 /// In [`domain::STATE`]: CUPTI has given up.
 pub const FATAL_ERROR: u32 = 1;
 

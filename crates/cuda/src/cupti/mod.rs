@@ -5,7 +5,9 @@ pub mod params;
 pub mod profiler;
 mod search;
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::UNIX_EPOCH;
 use std::{fmt, ptr};
 
@@ -34,6 +36,7 @@ functions! {
         dropped = c"cuptiActivityGetNumDroppedRecords"(usize, u32, &mut u64);
     }
     optional {
+        finalize = c"cuptiFinalize"();
         device_id = c"cuptiGetDeviceId"(usize, &mut u32);
         subscribe_v2 = c"cuptiSubscribe_v2"(&mut usize, abi::Callback, usize, &mut abi::SubscriberNames);
     }
@@ -106,6 +109,15 @@ extern "C" fn usual_clock() -> u64 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
 }
 
+/// Copies a string of CUPTI's. Null is empty.
+///
+/// # Safety
+/// `text` is null or ends in NUL.
+pub unsafe fn owned(text: *const c_char) -> CString {
+    // SAFETY: the caller vouches for it.
+    unsafe { text.as_ref().map(|_| CStr::from_ptr(text).into()) }.unwrap_or_default()
+}
+
 /// One copy of CUPTI, of a version that we know.
 pub struct Cupti {
     pub library: Library,
@@ -113,7 +125,7 @@ pub struct Cupti {
     functions: Functions,
     chosen_fields: Option<ChosenFields>,
     /// Zero until [`Cupti::subscribe`] succeeds.
-    subscriber: usize,
+    subscriber: AtomicUsize,
 }
 
 impl Cupti {
@@ -137,7 +149,7 @@ impl Cupti {
             version,
             functions,
             chosen_fields,
-            subscriber: 0,
+            subscriber: AtomicUsize::new(0),
         })
     }
 
@@ -154,17 +166,18 @@ impl Cupti {
         // SAFETY: the call gives a string that lives as long as the library, or null.
         let name = unsafe {
             (self.functions.result_name)(status, &mut name);
-            name.as_ref().map(|name| CStr::from_ptr(name))
+            owned(name)
         };
-        Err(Error(name.map_or(format!("error {status}"), |name| {
-            name.to_string_lossy().into()
-        })))
+        Err(Error(match name.is_empty() {
+            true => format!("error {status}"),
+            false => name.to_string_lossy().into(),
+        }))
     }
 
     /// Takes the one place that CUPTI has for a tool.
-    pub fn subscribe(&mut self, callback: abi::Callback) -> Result<(), Refusal> {
+    pub fn subscribe(&self, callback: abi::Callback) -> Result<(), Refusal> {
         const TAKEN: i32 = 39;
-        let mut theirs = [0; 128];
+        let (mut subscriber, mut theirs) = (0, [0; 128]);
         let mut names = abi::SubscriberNames {
             size: size_of::<abi::SubscriberNames>(),
             ours: c"Wavescope".as_ptr(),
@@ -174,10 +187,11 @@ impl Cupti {
         // SAFETY: `names` describes live memory, and CUPTI copies our name.
         let status = unsafe {
             match self.functions.subscribe_v2 {
-                Some(subscribe) => subscribe(&mut self.subscriber, callback, 0, &mut names),
-                None => (self.functions.subscribe)(&mut self.subscriber, callback, 0),
+                Some(subscribe) => subscribe(&mut subscriber, callback, 0, &mut names),
+                None => (self.functions.subscribe)(&mut subscriber, callback, 0),
             }
         };
+        self.subscriber.store(subscriber, Relaxed);
         if status == TAKEN {
             let name = CStr::from_bytes_until_nul(&theirs).unwrap_or_default();
             let name = name.to_string_lossy();
@@ -200,7 +214,27 @@ impl Cupti {
             unsafe { (self.functions.set_clock)(usual_clock) };
         }
         // SAFETY: CUPTI checks the handle.
-        unsafe { (self.functions.unsubscribe)(self.subscriber) };
+        unsafe { (self.functions.unsubscribe)(self.subscriber()) };
+    }
+
+    fn subscriber(&self) -> usize {
+        self.subscriber.load(Relaxed)
+    }
+
+    /// Whether it may be finalized while the program runs, and then subscribed to again.
+    pub fn can_restart(&self) -> bool {
+        self.version >= Version::FIRST_OF_13 && self.functions.finalize.is_some()
+    }
+
+    /// Ends CUPTI, with our subscription and all settings. Any later call starts it anew.
+    ///
+    /// # Safety
+    /// This is the callback for the return from a call, and no other thread calls CUPTI otherwise.
+    pub unsafe fn finalize(&self) {
+        // SAFETY: the caller vouches for the moment.
+        self.functions
+            .finalize
+            .inspect(|finalize| _ = unsafe { finalize() });
     }
 
     fn set<T>(&self, attribute: u32, value: &T) -> Result<(), Error> {
@@ -208,7 +242,7 @@ impl Cupti {
         // SAFETY: the call reads as many bytes as it is told, and keeps no pointer to them.
         self.check(unsafe {
             match &self.chosen_fields {
-                Some(chosen) => (chosen.set_attribute)(self.subscriber, attribute, size, value),
+                Some(chosen) => (chosen.set_attribute)(self.subscriber(), attribute, size, value),
                 None => (self.functions.set_attribute)(attribute, size, value),
             }
         })
@@ -223,7 +257,7 @@ impl Cupti {
             self.set(attribute::CHOSEN_FIELDS, &true)?;
             let (request, complete) = supply.chosen;
             // SAFETY: the functions have the types that CUPTI expects.
-            self.check(unsafe { (chosen.set_buffers)(self.subscriber, request, complete) })
+            self.check(unsafe { (chosen.set_buffers)(self.subscriber(), request, complete) })
         } else {
             let (request, complete) = supply.fixed;
             // SAFETY: as above.
@@ -248,7 +282,7 @@ impl Cupti {
     pub fn enable_callback(&self, domain: u32, id: u32, on: bool) -> Result<(), Error> {
         // SAFETY: the call takes only numbers, and checks them.
         self.check(unsafe {
-            (self.functions.enable_callback)(on.into(), self.subscriber, domain, id)
+            (self.functions.enable_callback)(on.into(), self.subscriber(), domain, id)
         })
     }
 
@@ -263,7 +297,7 @@ impl Cupti {
         // SAFETY: `choice` describes live memory, which CUPTI copies.
         self.check(unsafe {
             match &self.chosen_fields {
-                Some(chosen) => (chosen.enable)(self.subscriber, kind, &choice),
+                Some(chosen) => (chosen.enable)(self.subscriber(), kind, &choice),
                 None => (self.functions.enable)(kind),
             }
         })
@@ -273,7 +307,7 @@ impl Cupti {
         // SAFETY: the calls take only numbers and a null pointer, which is allowed.
         self.check(unsafe {
             match &self.chosen_fields {
-                Some(chosen) => (chosen.disable)(self.subscriber, kind, 0),
+                Some(chosen) => (chosen.disable)(self.subscriber(), kind, 0),
                 None => (self.functions.disable)(kind),
             }
         })
@@ -292,7 +326,7 @@ impl Cupti {
         // SAFETY: the calls only write the number. A null context means all.
         unsafe {
             match &self.chosen_fields {
-                Some(chosen) => (chosen.dropped)(self.subscriber, 0, 0, &mut dropped),
+                Some(chosen) => (chosen.dropped)(self.subscriber(), 0, 0, &mut dropped),
                 None => (self.functions.dropped)(0, 0, &mut dropped),
             }
         };

@@ -1,13 +1,13 @@
 //! Calls of CUPTI's interfaces for counters and sampling, and what their failures mean.
 
-use std::ffi::{CStr, CString, OsStr, c_char};
+use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use wavescope_probe::libraries::Library;
 
-use super::Cupti;
 use super::params::{ChipName, Initialize, Params};
+use super::{Cupti, owned};
 
 /// Why counters are refused to most users, and what to do about it.
 pub const NO_PERMISSION: &str = "the NVIDIA driver lets only administrators read counters; run as \
@@ -28,15 +28,6 @@ macro_rules! call {
 }
 
 pub(crate) use call;
-
-/// Copies a string of CUPTI's. Null is empty.
-///
-/// # Safety
-/// `text` is null or ends in NUL.
-pub unsafe fn owned(text: *const c_char) -> CString {
-    // SAFETY: the caller vouches for it.
-    unsafe { text.as_ref().map(|_| CStr::from_ptr(text).into()) }.unwrap_or_default()
-}
 
 impl Cupti {
     /// The error gives the cause and the remedy.

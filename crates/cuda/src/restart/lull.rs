@@ -1,0 +1,179 @@
+//! Finds a moment at which CUPTI can be finalized: a thread returns from a wait, no other has been
+//! in the driver beside it for a while, and the GPU is idle.
+//!
+//! To be finalized, CUPTI waits for all work. If any were running, that would stall the program, or
+//! hang it if the work waits for the program.
+
+use std::ffi::c_uint;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use wavescope_probe::{lock, thread};
+use wavescope_trace::{Role, ThreadId};
+
+use crate::functions::{Call, Function};
+use crate::library::functions;
+use crate::{calls, driver};
+
+/// For how long no two threads must have been in the driver at once.
+const CALM: Duration = Duration::from_millis(20);
+
+/// To watch a call takes time, so a search ends after this many.
+const MOST_CALLS: u32 = 200_000;
+
+/// How long an idle GPU may take to say so, and as how many calls it counts if it does not.
+const ANSWER_TIME: Duration = Duration::from_micros(200);
+const CALLS_PER_REFUSAL: u32 = 1000;
+
+pub enum Finding {
+    Nothing,
+    /// See [`seize`].
+    Lull,
+    /// A call returns, and the lull has been seized.
+    Latecomer,
+    GivenUp,
+}
+
+struct Search {
+    inside: Vec<ThreadId>,
+    calm_since: Instant,
+    calls_left: u32,
+    /// Whether there has been no call since a lull was found.
+    is_in_lull: bool,
+    is_seized: bool,
+    /// When the latest call began.
+    entered_at: Instant,
+}
+
+/// Nothing is called under it.
+static SEARCH: Mutex<Option<Search>> = Mutex::new(None);
+static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+
+/// Call it once the callbacks of all the driver's functions are on.
+pub fn begin_search() {
+    let now = Instant::now();
+    *lock(&SEARCH) = Some(Search {
+        inside: Vec::new(),
+        calm_since: now,
+        calls_left: MOST_CALLS,
+        is_in_lull: false,
+        is_seized: false,
+        entered_at: now,
+    });
+    IS_WATCHED.store(true, Relaxed);
+}
+
+pub fn end_search() {
+    IS_WATCHED.store(false, Relaxed);
+    *lock(&SEARCH) = None;
+}
+
+/// Whether to [`follow`] calls.
+#[inline]
+pub fn is_watched() -> bool {
+    IS_WATCHED.load(Relaxed)
+}
+
+/// Whether a search has begun, and has been neither ended nor given up.
+pub fn is_sought() -> bool {
+    (lock(&SEARCH).as_ref()).is_some_and(|search| search.calls_left > 0)
+}
+
+/// Takes the lull that this thread has found. False if it is over already.
+pub fn seize() -> bool {
+    lock(&SEARCH).as_mut().is_some_and(|search| {
+        search.is_seized = search.is_in_lull;
+        search.is_seized
+    })
+}
+
+pub fn follow(function: &Function, call: &Call) -> Finding {
+    let mut guard = lock(&SEARCH);
+    let Some(search) = guard.as_mut() else {
+        return Finding::Nothing;
+    };
+    if search.is_seized && !call.is_entry {
+        return Finding::Latecomer;
+    }
+    let now = Instant::now();
+    search.count(call, now);
+    if search.is_seized || search.calls_left == 0 {
+        return Finding::Nothing;
+    }
+    let has_waited = function.api.role == Role::Wait && call.status == Some(0);
+    if !has_waited || !search.inside.is_empty() || now - search.calm_since < CALM {
+        return search.spend(1);
+    }
+    search.is_in_lull = true;
+    let is_idle = function.api.name == "cuCtxSynchronize" && search.calm_since < search.entered_at;
+    drop(guard);
+    if is_idle || calls::untraced(|| is_gpu_idle(call.context)) {
+        return Finding::Lull;
+    }
+    lock(&SEARCH).as_mut().map_or(Finding::Nothing, |search| {
+        search.calm_since = now;
+        search.spend(CALLS_PER_REFUSAL)
+    })
+}
+
+impl Search {
+    fn count(&mut self, call: &Call, now: Instant) {
+        let this = thread::id();
+        // A call that began before the search may have been beside any other.
+        let is_unknown = !call.is_entry && !self.inside.contains(&this);
+        self.inside.retain(|&other| other != this);
+        if is_unknown || !self.inside.is_empty() {
+            self.calm_since = now;
+        }
+        if call.is_entry {
+            self.inside.push(this);
+            self.entered_at = now;
+        }
+        self.is_in_lull = false;
+    }
+
+    fn spend(&mut self, calls: u32) -> Finding {
+        self.calls_left = self.calls_left.saturating_sub(calls);
+        match self.calls_left {
+            0 => Finding::GivenUp,
+            _ => Finding::Nothing,
+        }
+    }
+}
+
+functions! {
+    struct Events {
+        create = c"cuEventCreate"(&mut usize, c_uint);
+        record_context = c"cuCtxRecordEvent"(usize, usize);
+        query = c"cuEventQuery"(usize);
+        destroy = c"cuEventDestroy_v2"(usize);
+    }
+}
+
+/// Whether all work of `context` has finished. It does not wait for any.
+fn is_gpu_idle(context: usize) -> bool {
+    const WITHOUT_TIMING: c_uint = 2;
+    const NOT_READY: i32 = 600;
+    static EVENTS: LazyLock<Option<Events>> = LazyLock::new(|| driver::load(Events::load));
+    let Some(events) = EVENTS.as_ref() else {
+        return false;
+    };
+    let (mut event, deadline) = (0, Instant::now() + ANSWER_TIME);
+    // SAFETY: the context is this thread's current one, and the event is used only while it lives.
+    unsafe {
+        if (events.create)(&mut event, WITHOUT_TIMING) != 0 {
+            return false;
+        }
+        let mut status = match (events.record_context)(context, event) {
+            0 => (events.query)(event),
+            failure => failure,
+        };
+        while status == NOT_READY && Instant::now() < deadline {
+            status = (events.query)(event);
+        }
+        (events.destroy)(event);
+        status == 0
+    }
+}
