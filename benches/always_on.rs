@@ -1,5 +1,5 @@
 //! What it costs PyTorch on an NVIDIA GPU to leave Wavescope on: as a flight recorder with short
-//! windows, and dormant.
+//! windows, dormant, and dormant again after an attachment.
 //!
 //! Several processes of each variant live at once, since a process keeps its luck in memory, and they
 //! are asked in turn. A turn lasts as long as the windows' cycle, so it holds one window.
@@ -8,11 +8,11 @@ use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use wavescope_testkit::{Trace, bench, repository, temp_dir, wavescope_path};
+use wavescope_testkit::{Trace, bench, repository, temp_dir, wavescope, wavescope_path};
 
 const CYCLE_SECONDS: f64 = 2.0;
 const ALWAYS_ON: [&str; 3] = ["--last=10min", "--window=1980ms:20ms", "-o"];
-const VARIANTS: [&str; 3] = ["no profiler", "always on", "dormant"];
+const VARIANTS: [&str; 4] = ["no profiler", "always on", "dormant", "after attach"];
 
 struct Worker {
     process: Child,
@@ -25,8 +25,8 @@ impl Worker {
         if variant != VARIANTS[0] {
             command.arg(wavescope_path()).args(["record", "-q"]);
             match variant {
-                "dormant" => command.arg("--dormant"),
-                _ => command.args(ALWAYS_ON).arg(trace),
+                "always on" => command.args(ALWAYS_ON).arg(trace),
+                _ => command.arg("--dormant"),
             };
         }
         command.args(["python3", "-B"]);
@@ -47,6 +47,22 @@ impl Worker {
     }
 }
 
+/// Attaches to all of `workers` for a moment, while they train.
+fn attach_once<'a>(workers: impl Iterator<Item = &'a mut Worker>) {
+    std::thread::scope(|scope| {
+        for worker in workers {
+            scope.spawn(|| {
+                worker.ask(CYCLE_SECONDS);
+                let (trace, pid) = (Trace::temporary(), worker.process.id().to_string());
+                let attach = wavescope().args(["attach", &pid, "--duration=500ms", "-o"]);
+                attach.arg(trace.path()).succeed();
+                worker.answer();
+                assert!(trace.int("SELECT count(*) FROM kernels") > 0);
+            });
+        }
+    });
+}
+
 fn measure(workload: &str, processes: usize, rounds: usize) {
     let dir = temp_dir();
     let mut workers = Vec::from_iter((0..processes * VARIANTS.len()).map(|index| {
@@ -55,6 +71,8 @@ fn measure(workload: &str, processes: usize, rounds: usize) {
     }));
     workers.iter_mut().for_each(|worker| worker.ask(0.0));
     workers.iter_mut().for_each(|worker| _ = worker.answer());
+    let kinds = VARIANTS.len();
+    attach_once(workers.iter_mut().skip(kinds - 1).step_by(kinds));
     let mut rows = VARIANTS.map(|name| (name, Vec::new()));
     for _ in 0..rounds {
         for (index, worker) in workers.iter_mut().enumerate() {
@@ -87,12 +105,16 @@ fn measure(workload: &str, processes: usize, rounds: usize) {
         );
         println!("  {name}: {added:+.2}% of the mean, with a standard error of {error:.2}%");
     }
-    let kernels = Trace::at(dir.path()).int("SELECT count(end_ns) FROM kernels");
+    let trace = Trace::at(dir.path());
+    let kernels = trace.int("SELECT count(end_ns) FROM kernels");
     assert!(kernels > 0, "the windows held no kernels");
     println!("  the windows held {kernels} kernels");
+    for notice in trace.texts("SELECT DISTINCT message FROM notices WHERE topic LIKE 'cupti%'") {
+        println!("  {notice}");
+    }
 }
 
 fn main() {
-    measure("gpu-bound", 4, 3);
-    measure("launch-bound", 12, 2);
+    measure("launch-bound", 8, 2);
+    measure("gpu-bound", 3, 2);
 }

@@ -36,18 +36,25 @@ def keep_to_one_core() -> None:
             os.sched_setaffinity(int(task.name), [core])
 
 
+def train(step: Callable[[], None], seconds: float) -> float:
+    """Gives the mean time of a step, in ms."""
+    start, steps = time.perf_counter(), 0
+    while steps == 0 or time.perf_counter() < start + seconds:
+        for _ in range(10):
+            step()
+        torch.cuda.synchronize()
+        steps += 10
+    return (time.perf_counter() - start) * 1e3 / steps
+
+
 def main(workload: str) -> None:
     step = large_step() if workload == "gpu-bound" else transformer.training_step()
     step()
     keep_to_one_core()
     for line in sys.stdin:
-        start, steps = time.perf_counter(), 0
-        while steps == 0 or time.perf_counter() < start + float(line):
-            for _ in range(10):
-                step()
-            torch.cuda.synchronize()
-            steps += 10
-        print((time.perf_counter() - start) * 1e3 / steps, flush=True)
+        # What a profiler has put off while the process was idle is no part of a steady run.
+        train(step, min(0.2, float(line)))
+        print(train(step, float(line)), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ use std::sync::{PoisonError, RwLock};
 use wavescope_testkit::{Build, Run, TempDir, temp_dir, tool, wavescope};
 
 /// Tests that measure the GPU's times have it to themselves.
-pub static GPU: RwLock<()> = RwLock::new(());
+static GPU: RwLock<()> = RwLock::new(());
 
 pub enum Machine {
     /// With its hold on [`GPU`].

@@ -29,7 +29,7 @@ fn restarts(trace: &Trace) -> u32 {
 #[track_caller]
 fn assert_restarts(machine: &Machine, trace: &Trace, most: u32) {
     let least = match machine {
-        Machine::Gpu(_) => most.div_ceil(2),
+        Machine::Gpu(_) => (most * 2).div_ceil(3),
         Machine::StandIn { .. } => most,
     };
     let restarts = restarts(trace);
@@ -61,8 +61,8 @@ fn streams_keep_their_names(machine: &Machine) {
     let trace = record(machine, "streams", rounds, rounds).trace();
     assert_rounds(&trace, rounds);
     assert_restarts(machine, &trace, rounds);
-    let named = "SELECT count(DISTINCT stream) FROM kernels JOIN streams s USING (stream)
-        WHERE s.name = CAST(blocks_x AS TEXT)";
+    let named = "SELECT count(DISTINCT stream) FROM fills JOIN streams s USING (stream)
+        WHERE s.name = CAST(bytes AS TEXT)";
     assert_eq!(trace.int(named), i64::from(rounds));
 }
 
@@ -84,10 +84,19 @@ fn a_graph_ends_restarts(machine: &Machine) {
         .assert_stderr_has("the program uses CUDA graphs");
 }
 
-fn a_kernel_that_stays_is_not_waited_for(machine: &Machine) {
-    let trace = record(machine, "resident", 2, 0).trace();
-    assert_rounds(&trace, 2);
-    assert_eq!(notes(&trace), [""; 0]);
+fn a_busy_gpu_is_not_waited_for(machine: &Machine) {
+    for scenario in ["resident", "gpu_bound"] {
+        let trace = record(machine, scenario, 2, 0).trace();
+        assert_rounds(&trace, 2);
+        assert_eq!(notes(&trace), [""; 0], "{scenario}");
+    }
+}
+
+fn kernels_on_two_streams_prevent_restarts(machine: &Machine) {
+    let trace = record(machine, "overlapped", 4, 0).trace();
+    assert_rounds(&trace, 4);
+    assert_eq!(restarts(&trace), 0);
+    trace.output.assert_stderr_has("on several streams");
 }
 
 fn a_fork_and_an_exit_may_come_meanwhile(machine: &Machine) {
@@ -115,7 +124,8 @@ macro_rules! run_on {
                 streams_keep_their_names,
                 threads_that_launch_meanwhile_are_unharmed,
                 a_graph_ends_restarts,
-                a_kernel_that_stays_is_not_waited_for,
+                a_busy_gpu_is_not_waited_for,
+                kernels_on_two_streams_prevent_restarts,
                 a_fork_and_an_exit_may_come_meanwhile,
                 a_profiler_in_the_program_may_come_afterwards
             );

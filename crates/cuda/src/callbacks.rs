@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use wavescope_probe::{emit, guard};
 use wavescope_trace::StreamId;
 
+use crate::call_data::Call;
 use crate::cupti::abi::{self, CallData, ResourceData, StateData, domain};
 use crate::cupti::owned;
 use crate::functions::Function;
@@ -37,7 +38,7 @@ unsafe fn on_call(session: &Session, function: &'static Function, data: &CallDat
         return;
     }
     // SAFETY: the caller vouches that the pointers in `data` fit the function.
-    let call = unsafe { function.read(data) };
+    let call = unsafe { Call::read(function, data) };
     if function.is_traced.load(Relaxed) {
         if let Some(kernel) = &call.kernel {
             local_memory::note_launch(kernel);

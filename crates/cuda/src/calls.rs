@@ -10,8 +10,9 @@ use wavescope_probe::{OpenCall, Topics, calls, clock, emit, lock, wants};
 use wavescope_trace::Role;
 
 use crate::activity::origins::{self, Origin};
+use crate::call_data::Call;
 use crate::cupti::abi::domain;
-use crate::functions::{Call, Effect, Function};
+use crate::functions::{Effect, Function};
 
 /// Counts changes to the set of callbacks. A call that spans one may never be seen to return.
 static EPOCH: AtomicU32 = AtomicU32::new(0);

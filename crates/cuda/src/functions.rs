@@ -1,14 +1,13 @@
 //! The functions of the driver and the runtime. CUPTI gives their names, which tell what they do,
 //! so a new release needs no new table.
 
-use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use wavescope_probe::{ApiFunction, Topics};
 use wavescope_trace::{FunctionId, Role};
 
 use crate::cupti::Cupti;
-use crate::cupti::abi::{CallData, domain};
+use crate::cupti::abi::domain;
 
 const FIRST_ID: u32 = 8192;
 const IDS_PER_DOMAIN: u32 = 2048;
@@ -38,46 +37,15 @@ pub struct Function {
     pub is_traced: AtomicBool,
     /// How many calls of it are under way whose ends are wanted.
     pub open_calls: AtomicU32,
-    returns_status: bool,
-    /// Which argument is the kernel that it launches.
-    kernel_argument: Option<usize>,
+    pub returns_status: bool,
+    pub launch_form: Option<LaunchForm>,
 }
 
-/// The entry to a function, or the return from it.
-pub struct Call<'a> {
-    pub is_entry: bool,
-    /// CUPTI's number for it.
-    pub correlation: u32,
-    pub context: usize,
-    /// On the return, unless the function has none.
-    pub status: Option<i32>,
-    /// On the entry, the executable graph that it launches or destroys.
-    pub graph: Option<usize>,
-    /// On the entry to a launch in the driver.
-    pub kernel: Option<Kernel<'a>>,
-}
-
-/// A kernel that is about to be launched.
-pub struct Kernel<'a> {
-    /// Null if it is not known.
-    handle: usize,
-    data: &'a CallData,
-}
-
-impl Kernel<'_> {
-    /// Tells it from other kernels: its live handle or null, and the address of its name.
-    #[inline]
-    pub fn identity(&self) -> [usize; 2] {
-        [self.handle, self.data.symbol_name.addr()]
-    }
-
-    /// Empty if CUPTI gives none.
-    pub fn name(&self) -> &[u8] {
-        let name = self.data.symbol_name;
-        // SAFETY: for a launch CUPTI gives null or a string, which lives as long as its data.
-        let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
-        name.unwrap_or_default().to_bytes()
-    }
+/// How one of the driver's functions is given the kernel to launch.
+#[derive(Clone, Copy)]
+pub enum LaunchForm {
+    Plain,
+    Extended,
 }
 
 /// By domain, then by CUPTI's number.
@@ -112,6 +80,11 @@ impl Function {
         let (role, effect) = (role(verb), effect(verb, is_driver));
         let is_registration = name.starts_with('_') && role == Role::Other;
         let returns_data = ["GetErrorName", "GetErrorString", "CreateChannelDesc"].contains(&verb);
+        let uses_graph = verb.starts_with("GraphInstantiate")
+            || matches!(
+                effect,
+                Effect::LaunchGraph | Effect::BeginCapture | Effect::EndCapture
+            );
         Self {
             api: ApiFunction {
                 id: FunctionId((FIRST_ID + (domain - 1) * IDS_PER_DOMAIN + callback) as u16),
@@ -127,46 +100,14 @@ impl Function {
             domain,
             callback,
             open_calls: AtomicU32::new(0),
-            uses_graph: is_driver
-                && (verb.starts_with("GraphInstantiate")
-                    || [
-                        Effect::LaunchGraph,
-                        Effect::BeginCapture,
-                        Effect::EndCapture,
-                    ]
-                    .contains(&effect)),
+            uses_graph: is_driver && uses_graph,
             is_traced: AtomicBool::new(false),
-            kernel_argument: match name {
-                "cuLaunchKernel" | "cuLaunchCooperativeKernel" => Some(0),
-                "cuLaunchKernelEx" => Some(1),
+            launch_form: match name {
+                "cuLaunchKernel" | "cuLaunchCooperativeKernel" => Some(LaunchForm::Plain),
+                "cuLaunchKernelEx" => Some(LaunchForm::Extended),
                 _ => None,
             },
             returns_status: is_driver || !(is_registration || returns_data),
-        }
-    }
-
-    /// # Safety
-    /// `data` is what CUPTI passed on the entry to this function, or on the return from it.
-    #[inline]
-    pub unsafe fn read<'a>(&self, data: &'a CallData) -> Call<'a> {
-        let is_entry = data.site == 0;
-        let has_arguments = is_entry && !data.arguments.is_null();
-        // SAFETY: it is asked only for a handle that the function takes, with pointers before it.
-        let handle = |index| has_arguments.then(|| unsafe { *data.arguments.add(index) });
-        let takes_graph = matches!(self.effect, Effect::LaunchGraph | Effect::DestroyGraph);
-        let launches = self.effect == Effect::LaunchKernel && self.domain == domain::DRIVER;
-        let has_status = !is_entry && self.returns_status && !data.result.is_null();
-        Call {
-            is_entry,
-            correlation: data.correlation,
-            context: data.context,
-            // SAFETY: the function returns a status, so that is what CUPTI points to.
-            status: has_status.then(|| unsafe { *data.result }),
-            graph: takes_graph.then_some(0).and_then(handle),
-            kernel: (is_entry && launches).then(|| Kernel {
-                handle: self.kernel_argument.and_then(handle).unwrap_or(0),
-                data,
-            }),
         }
     }
 

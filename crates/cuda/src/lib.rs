@@ -9,6 +9,7 @@
 #![allow(rustdoc::private_intra_doc_links, reason = "they map the crate")]
 
 mod activity;
+mod call_data;
 mod callbacks;
 mod calls;
 mod counters;

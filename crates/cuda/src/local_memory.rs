@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex};
 use foldhash::{HashMap, HashSet};
 use wavescope_probe::lock;
 
-use crate::functions::Kernel;
+use crate::call_data::Kernel;
 use crate::library::functions;
 use crate::{calls, driver};
 
@@ -42,18 +42,19 @@ static KERNELS: LazyLock<Mutex<Variants>> = LazyLock::new(Mutex::default);
 #[inline]
 pub fn note_launch(kernel: &Kernel) {
     const MIXER: usize = 0x9e37_79b9_7f4a_7c15;
-    let [handle, name] = kernel.identity();
+    let Some(identity @ [handle, name]) = kernel.identity() else {
+        return;
+    };
     let digest = (handle.wrapping_mul(MIXER) ^ name).wrapping_mul(MIXER);
     let slot = &RECENT[digest >> (usize::BITS - SLOT_BITS)];
-    if handle != 0 && slot.load(Relaxed) != digest {
-        learn(kernel);
+    if slot.load(Relaxed) != digest {
+        learn(kernel, identity);
         slot.store(digest, Relaxed);
     }
 }
 
 #[cold]
-fn learn(kernel: &Kernel) {
-    let identity @ [handle, _] = kernel.identity();
+fn learn(kernel: &Kernel, identity @ [handle, _]: [usize; 2]) {
     let is_new = lock(&ASKED).insert(identity);
     if is_new && let Some(variant) = calls::untraced(|| ask(handle)) {
         let mut kernels = lock(&KERNELS);

@@ -25,7 +25,7 @@ pub const GRAPHS_VARIABLE: &str = "WAVESCOPE_GRAPHS";
 /// How often CUPTI may be restarted, to keep the pauses of a recording fast. Zero is never.
 pub const RESTARTS_VARIABLE: &str = "WAVESCOPE_CUPTI_RESTARTS";
 
-/// At each restart CUPTI leaks some 75 kB.
+/// At each restart CUPTI leaks up to 100 kB.
 const USUAL_RESTARTS: u32 = 2000;
 
 pub(crate) struct Settings {

@@ -17,6 +17,7 @@ pub enum Watch {
     #[default]
     Nothing,
     Graphs,
+    /// All of the driver's but those that only get a value, which are many.
     Driver,
 }
 
@@ -25,6 +26,8 @@ pub struct Switches {
     pub watch: Watch,
     /// Whether anything has ever been wanted.
     pub has_collected: bool,
+    /// Whether any kind of record has been on in this subscription, which slows launches for good.
+    pub has_recorded: bool,
     /// What could not be enabled and has not been reported yet.
     pub failures: Vec<String>,
     /// By domain and number.
@@ -38,6 +41,7 @@ impl Switches {
     pub fn forget(&mut self) {
         self.callbacks.clear();
         self.kinds.clear();
+        self.has_recorded = false;
     }
 
     /// Turns on what a new subscription needs whatever is wanted.
@@ -79,7 +83,9 @@ impl Switches {
         match self.watch {
             Watch::Nothing => false,
             Watch::Graphs => function.uses_graph,
-            Watch::Driver => function.domain == domain::DRIVER,
+            Watch::Driver => {
+                function.domain == domain::DRIVER && !function.api.name.contains("Get")
+            }
         }
     }
 
@@ -138,6 +144,7 @@ impl Switches {
                     let _ = cupti.disable(unwanted);
                 }
             }
+            self.has_recorded |= is_wanted;
             if is_wanted
                 && self.kinds.insert(number)
                 && let Err(error) = cupti.enable(number, &kind.field_ids())

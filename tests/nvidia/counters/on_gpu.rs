@@ -1,13 +1,12 @@
 //! The checks that need an NVIDIA GPU, `nvcc` and `ncu`, and the right to read counters.
 
 use std::path::PathBuf;
-use std::sync::PoisonError;
 
 use serde_json::Value;
 use wavescope_testkit::{Build, Recording, Run, Trace, wavescope};
 
 use crate::checks::{assert_whole_and_linked, warnings};
-use crate::machine::{self, GPU};
+use crate::machine::{self, Machine};
 use crate::on_gpu::record_python;
 
 const SOURCE: &str = include_str!("../programs/counted.cu");
@@ -21,7 +20,7 @@ fn program() -> PathBuf {
 
 /// A GPU's counters serve one process at a time.
 fn alone<T>(command: Run, run: impl FnOnce(Run) -> T) -> T {
-    let _alone = GPU.write().unwrap_or_else(PoisonError::into_inner);
+    let _alone = Machine::whole_gpu();
     let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     run(command.env("LD_LIBRARY_PATH", inherited))
 }

@@ -62,9 +62,9 @@ int main(int, char **argv) {
   nvtxRangePushA("step");
   launch(early, nullptr, 50);
   nvtxRangePop();
-  uint64_t end = now() + (strcmp(argv[1], "after_pause") ? 0 : 500000000);
-  do CHECK(cudaDeviceSynchronize());
-  while (now() < end);
+  if (!strcmp(argv[1], "after_pause"))
+    for (uint64_t end = now() + 500000000; now() < end;) CHECK(try_launch(early, nullptr) | cudaDeviceSynchronize());
+  CHECK(cudaDeviceSynchronize());
   if (!is_first) start_profiler(strcmp(argv[1], "looked_up") ? cuptiSubscribe : look_up_subscribe());
   launch(late, nullptr, 70);
   CHECK(cudaDeviceSynchronize());

@@ -45,9 +45,13 @@ void add(cudaStream_t stream, unsigned blocks = 1, int times = 1) {
 
 void step(const Action &work) { nvtxRangePushA("step"), work(), nvtxRangePop(); }
 
-Action add_and_wait(cudaStream_t &stream, bool for_device = false) {
-  return [&stream, for_device] {
+void fill(cudaStream_t stream, size_t bytes = 1) { CHECK(cudaMemsetAsync(total + 1, 0, bytes, stream)); }
+
+// The work is done before the wait begins, as in a program whose launches set its pace.
+Action add_and_wait(cudaStream_t stream, bool for_device = false) {
+  return [=] {
     add(stream);
+    usleep(200);
     CHECK(for_device ? cudaDeviceSynchronize() : cudaStreamSynchronize(stream));
   };
 }
@@ -60,20 +64,20 @@ void pause_with(const Action &turn, Action meanwhile = {}) {
   for (auto start = now(); now() < start + (awaits ? 30s : 300ms);) {
     auto began = now();
     turn();
-    bool is_away = stand_in_restarts ? stand_in_restarts() > before : began > start + 15ms && now() > began + 1500us;
+    bool is_away = stand_in_restarts ? stand_in_restarts() > before : began > start + 15ms && now() > began + 1800us;
     awaits &= !is_away;
     if (is_away && meanwhile) std::exchange(meanwhile, {})();
   }
   if (meanwhile) meanwhile();
 }
 
-// Each round has a stream of its own, which may have the handle of the one before.
+// Each round fills on a stream of its own, which may have the handle of the one before.
 void streams() {
   cudaStream_t stream = new_stream();
   nvtxNameCudaStreamA(stream, "1");
   for (int round = 1; round <= rounds; round++) {
-    step([&] { add(stream, round, 50); });
-    pause_with(add_and_wait(stream, round % 2), [&] {
+    step([&] { add(nullptr, round, 50), fill(stream, round); });
+    pause_with(add_and_wait(nullptr, round % 2), [&] {
       CHECK(cudaStreamDestroy(stream));
       stream = new_stream();
       nvtxNameCudaStreamA(stream, std::to_string(round + 1).c_str());
@@ -83,22 +87,40 @@ void streams() {
 
 // Four threads begin to launch as the main one returns from its wait.
 void threads() {
-  cudaStream_t stream = new_stream(), others[] = {new_stream(), new_stream(), new_stream(), new_stream()};
-  auto on_all = [&](const std::function<void(cudaStream_t)> &work, const Action &own) {
+  cudaStream_t stream = new_stream();
+  auto beside = [](const Action &theirs, const Action &own) {
     std::vector<std::thread> all;
-    for (cudaStream_t other : others) all.emplace_back(work, other);
+    for (int i = 0; i < 4; i++) all.emplace_back(theirs);
     own();
     for (auto &thread : all) thread.join();
   };
+  auto burst = [=] {
+    usleep(300 + random() % 3000);
+    add(stream, 1, 100);
+    CHECK(cudaStreamSynchronize(stream));
+  };
   for (int round = 1; round <= rounds; round++) {
-    step([&] { on_all([&](cudaStream_t other) { add(other, round, 10); }, [&] { add(stream, round, 10); }); });
-    auto burst = [](cudaStream_t other) {
-      usleep(random() % 3000);
-      add(other, 1, 100);
-      CHECK(cudaStreamSynchronize(other));
-    };
-    pause_with([&] { usleep(25000), on_all(burst, add_and_wait(stream)); });
+    auto share = [=] { add(stream, round, 10); };
+    step([&] { beside(share, share); });
+    pause_with([&] { usleep(25000), beside(burst, add_and_wait(stream)); });
   }
+}
+
+// The second stream is first used in a pause.
+void overlapped() {
+  cudaStream_t other = new_stream();
+  for (int round = 1; round <= rounds; round++) {
+    step([&] { add(round == 1 ? nullptr : other, round, 50); });
+    pause_with(add_and_wait(other));
+  }
+}
+
+void gpu_bound() {
+  for (int round = 1; round <= rounds; round++) {
+    step([&] { add(nullptr, round, 50); });
+    pause_with([] { CHECK(try_launch(spin, nullptr, 250000000) | cudaDeviceSynchronize()); });
+  }
+  exit(0);
 }
 
 // The graph is captured in the second pause.
@@ -129,15 +151,19 @@ void resident() {
   add(streams[0]);
   CHECK(cudaDeviceSynchronize());
   cudaStream_t busy = new_stream();
-  CHECK(try_launch(spin, busy, (rounds + 3) * 1000000000ull));
+  CHECK(try_launch(spin, busy, (stand_in_restarts ? 1000 : 3) * 1000000000ull));
   for (int round = 1; round <= rounds; round++) {
     step([&] { add(streams[0], round, 50); });
     auto start = now();
     pause_with([&] {
-      for (auto &stream : streams) add_and_wait(stream)();
+      for (cudaStream_t stream : streams) {
+        fill(stream), usleep(200);
+        CHECK(cudaStreamSynchronize(stream));
+      }
     });
     CHECK(!stand_in_restarts && now() > start + 2s);
   }
+  exit(0);
 }
 
 // The last pause ends the program, after a fork.
@@ -157,9 +183,10 @@ void ends() {
 
 int main(int argc, char **argv) {
   const std::map<std::string, void (*)()> scenarios = {
-      {"streams", streams}, {"threads", threads}, {"graphs", graphs}, {"resident", resident}, {"ends", ends}};
+      {"streams", streams}, {"threads", threads},   {"overlapped", overlapped}, {"gpu_bound", gpu_bound},
+      {"graphs", graphs},   {"resident", resident}, {"ends", ends}};
   rounds = atoi(argv[2]), restarts = argc > 3 ? atoi(argv[3]) : 0;
-  CHECK(cudaMalloc(reinterpret_cast<void **>(&total), sizeof *total));
+  CHECK(cudaMalloc(reinterpret_cast<void **>(&total), 4096));
   CHECK(cudaMemsetAsync(total, 0, sizeof *total, nullptr));
   CHECK(cudaDeviceSynchronize());
   scenarios.at(argv[1])();

@@ -43,6 +43,7 @@ std::atomic<Tool *> tool;
 std::atomic<uint32_t> calls, streams{12}, graphs{1};
 thread_local uint32_t correlation;
 thread_local const char *kernel;
+thread_local cudaStream_t kernels_stream;
 std::atomic<bool> has_faulted, has_graphs;
 std::atomic<int> restarts;
 char contexts[2];
@@ -75,8 +76,14 @@ cudaError_t call(const char *runtime, const char *driver, const void *first, Bod
   start();
   make_context();
   correlation = ++calls;
+  // As for cuLaunchKernel. Of the other functions' arguments only the first is read.
+  struct {
+    const void *first;
+    unsigned sizes[7];
+    cudaStream_t stream;
+  } arguments{first, {}, kernels_stream};
   auto tell = [&](const char *name, const int *result) {
-    if (Tool *listener = tool) listener->on_call({name, correlation, &first, result, kernel, contexts});
+    if (Tool *listener = tool) listener->on_call({name, correlation, &arguments, result, kernel, contexts});
   };
   tell(runtime, nullptr);
   tell(driver, nullptr);
@@ -210,6 +217,7 @@ cudaError_t cudaLaunchKernel(const void *function, dim3 blocks, dim3 threads, vo
   if (!symbols.count(function)) dladdr(function, &symbols[function]);
   Work work{Work::Kernel};
   kernel = work.name = symbols[function].dli_sname;
+  kernels_stream = stream;
   work.blocks = blocks, work.threads = threads, work.bytes = shared_bytes;
   if (strstr(work.name, "stray")) has_faulted = true, work.has_times = false;
   if (strstr(work.name, "spin")) work.length_ns = *static_cast<uint64_t *>(arguments[0]);

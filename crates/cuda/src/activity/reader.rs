@@ -19,9 +19,10 @@ use super::buffers::{self, BUFFER_BYTES, Buffer};
 use super::decode::{self, Decoder, ReadName};
 use super::layout::{self, Layout, Record, Subject};
 use super::origins::Round;
+use crate::calls;
 use crate::cupti::Cupti;
+use crate::restart::{self, Records};
 use crate::session::Session;
-use crate::{calls, restart};
 
 /// A record reaches the collector within two of these.
 const ROUND: Duration = Duration::from_millis(250);
@@ -120,8 +121,6 @@ struct State {
     /// Records that CUPTI has owned up to dropping, and that are not to be counted again.
     dropped: u64,
     has_missed_records: bool,
-    /// Whether CUPTI has returned any since it started.
-    has_records: bool,
 }
 
 impl State {
@@ -138,7 +137,6 @@ impl State {
             round: 0,
             dropped: 0,
             has_missed_records: false,
-            has_records: false,
         }
     }
 
@@ -193,12 +191,6 @@ impl State {
         self.forget_calls();
     }
 
-    fn forget_calls(&mut self) {
-        self.decoder.origins.collect(self.round);
-        let owed = self.decoder.origins.forget_all();
-        self.report_losses(owed);
-    }
-
     fn is_work_running(&mut self) -> bool {
         let mut lent = buffers::lent().into_iter();
         lent.any(|buffer| buffer.copy_to(&mut self.copy) && self.layouts.survey(&self.copy, 0).1)
@@ -206,7 +198,6 @@ impl State {
 
     fn read_returned(&mut self) {
         for mut returned in buffers::take_returned() {
-            self.has_records |= !returned.bytes().is_empty();
             let layouts = returned.layouts.drain(..);
             self.layouts
                 .known
@@ -295,7 +286,7 @@ impl State {
     }
 }
 
-impl restart::Records for State {
+impl Records for State {
     fn drain(&mut self) -> bool {
         self.session.cupti.flush(false);
         let is_drained = buffers::lent().is_empty();
@@ -304,13 +295,10 @@ impl restart::Records for State {
         is_drained
     }
 
-    fn are_any(&self) -> bool {
-        self.has_records
-    }
-
-    fn start_over(&mut self) {
-        self.forget_calls();
-        self.has_records = false;
+    fn forget_calls(&mut self) {
+        self.decoder.origins.collect(self.round);
+        let owed = self.decoder.origins.forget_all();
+        self.report_losses(owed);
     }
 }
 

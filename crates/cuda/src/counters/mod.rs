@@ -19,10 +19,11 @@ use std::time::Duration;
 use wavescope_counters::Selector;
 use wavescope_probe::{Topics, emit, guard, lock, thread, wants};
 
+use crate::call_data::Call;
 use crate::cupti::Cupti;
 use crate::cupti::abi::domain;
 use crate::driver::Driver;
-use crate::functions::{Call, Effect, Function};
+use crate::functions::{Effect, Function};
 use crate::session::Session;
 use crate::{calls, settings};
 pub use chip::{Chip, NativeMetric, Scope};

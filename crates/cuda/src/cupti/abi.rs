@@ -55,6 +55,26 @@ pub struct CallData {
 
 const _: () = assert!(std::mem::offset_of!(CallData, correlation) == 64);
 
+/// What the arguments of `cuLaunchKernel` and `cuLaunchCooperativeKernel` begin with.
+#[repr(C)]
+pub struct LaunchArguments {
+    pub kernel: usize,
+    pub shape: LaunchShape,
+}
+
+/// The same for `cuLaunchKernelEx`.
+#[repr(C)]
+pub struct LaunchExArguments {
+    pub shape: *const LaunchShape,
+    pub kernel: usize,
+}
+
+#[repr(C)]
+pub struct LaunchShape {
+    _sizes: [u32; 7],
+    pub stream: usize,
+}
+
 #[repr(C)]
 pub struct ResourceData {
     pub context: usize,

@@ -1,5 +1,5 @@
-//! Finds a moment at which CUPTI can be finalized: a thread returns from a wait, no other has been
-//! in the driver beside it for a while, and the GPU is idle.
+//! Finds a moment at which CUPTI can be finalized: a thread returns from a wait, the program has
+//! been calm for a while, and the GPU is idle.
 //!
 //! To be finalized, CUPTI waits for all work. If any were running, that would stall the program, or
 //! hang it if the work waits for the program.
@@ -13,12 +13,17 @@ use std::time::{Duration, Instant};
 use wavescope_probe::{lock, thread};
 use wavescope_trace::{Role, ThreadId};
 
-use crate::functions::{Call, Function};
+use crate::call_data::Call;
+use crate::functions::Function;
 use crate::library::functions;
 use crate::{calls, driver};
 
-/// For how long no two threads must have been in the driver at once.
+/// For how long no two threads must have been in the driver at once, and none for a [`LONG_CALL`].
 const CALM: Duration = Duration::from_millis(20);
+
+/// A program that waits this long goes at the GPU's pace. Slower launches cost it nothing, and a
+/// restart would leave its GPU idle.
+const LONG_CALL: Duration = Duration::from_millis(2);
 
 /// To watch a call takes time, so a search ends after this many.
 const MOST_CALLS: u32 = 200_000;
@@ -37,30 +42,30 @@ pub enum Finding {
 }
 
 struct Search {
-    inside: Vec<ThreadId>,
+    /// The threads that are in a call, and since when.
+    inside: Vec<(ThreadId, Instant)>,
     calm_since: Instant,
     calls_left: u32,
+    /// Until the program is seen to queue work, nothing is known of its ways, and nothing is gained.
+    has_seen_work: bool,
     /// Whether there has been no call since a lull was found.
     is_in_lull: bool,
     is_seized: bool,
-    /// When the latest call began.
-    entered_at: Instant,
 }
 
 /// Nothing is called under it.
 static SEARCH: Mutex<Option<Search>> = Mutex::new(None);
 static IS_WATCHED: AtomicBool = AtomicBool::new(false);
 
-/// Call it once the callbacks of all the driver's functions are on.
+/// Call it once the callbacks of the driver's functions are on.
 pub fn begin_search() {
-    let now = Instant::now();
     *lock(&SEARCH) = Some(Search {
         inside: Vec::new(),
-        calm_since: now,
+        calm_since: Instant::now(),
         calls_left: MOST_CALLS,
+        has_seen_work: false,
         is_in_lull: false,
         is_seized: false,
-        entered_at: now,
     });
     IS_WATCHED.store(true, Relaxed);
 }
@@ -103,13 +108,14 @@ pub fn follow(function: &Function, call: &Call) -> Finding {
         return Finding::Nothing;
     }
     let has_waited = function.api.role == Role::Wait && call.status == Some(0);
-    if !has_waited || !search.inside.is_empty() || now - search.calm_since < CALM {
+    let is_calm = search.inside.is_empty() && now - search.calm_since >= CALM;
+    search.has_seen_work |= call.is_entry && matches!(function.api.role, Role::Launch | Role::Copy);
+    if !(has_waited && is_calm && search.has_seen_work) {
         return search.spend(1);
     }
     search.is_in_lull = true;
-    let is_idle = function.api.name == "cuCtxSynchronize" && search.calm_since < search.entered_at;
     drop(guard);
-    if is_idle || calls::untraced(|| is_gpu_idle(call.context)) {
+    if function.api.name == "cuCtxSynchronize" || calls::untraced(|| is_gpu_idle(call.context)) {
         return Finding::Lull;
     }
     lock(&SEARCH).as_mut().map_or(Finding::Nothing, |search| {
@@ -121,15 +127,15 @@ pub fn follow(function: &Function, call: &Call) -> Finding {
 impl Search {
     fn count(&mut self, call: &Call, now: Instant) {
         let this = thread::id();
-        // A call that began before the search may have been beside any other.
-        let is_unknown = !call.is_entry && !self.inside.contains(&this);
-        self.inside.retain(|&other| other != this);
-        if is_unknown || !self.inside.is_empty() {
+        let place = self.inside.iter().position(|&(other, _)| other == this);
+        let entered_at = place.map(|place| self.inside.swap_remove(place).1);
+        // A call may also have begun before the search.
+        let was_long = !call.is_entry && entered_at.is_none_or(|then| now - then >= LONG_CALL);
+        if was_long || !self.inside.is_empty() {
             self.calm_since = now;
         }
         if call.is_entry {
-            self.inside.push(this);
-            self.entered_at = now;
+            self.inside.push((this, now));
         }
         self.is_in_lull = false;
     }

@@ -1,5 +1,5 @@
-//! Restarts CUPTI in a pause of the recording. Once it has recorded any work, it slows every launch
-//! until it is finalized, whatever is switched off.
+//! Restarts CUPTI in a pause of the recording. Once it has been asked for any work, it slows every
+//! launch until it is finalized, whatever is switched off.
 //!
 //! To finalize it is safe only for some programs ([`obstacles`]), and only in a [`lull`]. So the
 //! reader takes the last records and waits; one of the program's threads finalizes CUPTI as it
@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 
 use wavescope_probe::{emit, guard, lock};
 
-use crate::functions::{Call, Function};
+use crate::call_data::{Call, Kernel};
+use crate::functions::Function;
 use crate::session::Session;
 use crate::switches::Watch;
 use crate::{activity, calls};
@@ -58,6 +59,8 @@ struct State {
     /// The threads that have finalized CUPTI, and may not have left it yet.
     callers: Vec<Caller>,
     restarts: u32,
+    /// After how many of them the exit handler was last added.
+    guards_exit_at: Option<u32>,
     /// Whether a window opened and did not get CUPTI in time.
     is_late: bool,
     is_possible: bool,
@@ -72,6 +75,7 @@ static STATE: Mutex<State> = Mutex::new(State {
     due: None,
     callers: Vec::new(),
     restarts: 0,
+    guards_exit_at: None,
     is_late: false,
     is_possible: false,
 });
@@ -107,7 +111,7 @@ impl State {
             self.paused_at = Some(now);
             let is_sure = self.last_pause >= WORTHWHILE_PAUSE;
             let due = if is_sure { now } else { now + WORTHWHILE_PAUSE };
-            self.due = self.is_possible.then_some(due);
+            self.due = (self.is_possible && session.switches().has_recorded).then_some(due);
         }
         session.switches().apply(session);
         if self.due.is_some() {
@@ -179,11 +183,8 @@ pub trait Records {
     /// Reports the records of finished work. False if CUPTI keeps any others.
     fn drain(&mut self) -> bool;
 
-    /// Whether there have been any since [`Records::start_over`].
-    fn are_any(&self) -> bool;
-
     /// Forgets CUPTI's numbers for calls, which the new one gives out again.
-    fn start_over(&mut self);
+    fn forget_calls(&mut self);
 }
 
 /// Restarts CUPTI if it can be done in this pause. False if CUPTI is lost.
@@ -200,10 +201,8 @@ pub fn attempt(session: &Session, records: &mut impl Records) -> bool {
         state.due = Some(Instant::now() + (paused_at.elapsed() / 2).clamp(SOONEST, LATEST));
         return true;
     }
-    if !records.are_any() {
-        return true;
-    }
-    if let Some(obstacle) = obstacles::find(&session.cupti, state.restarts) {
+    let restarts = state.restarts;
+    if let Some(obstacle) = obstacles::find(&session.cupti, restarts) {
         state.is_possible = false;
         session.watch(Watch::Nothing);
         drop(state);
@@ -214,9 +213,16 @@ pub fn attempt(session: &Session, records: &mut impl Records) -> bool {
         return true;
     }
 
-    // Handlers run last first, so this precedes those that CUDA and CUPTI have added by now.
-    // SAFETY: the handler lives as long as the process.
-    unsafe { libc::atexit(at_exit) };
+    if state.guards_exit_at.replace(restarts) != Some(restarts) {
+        // Handlers run last first, so this precedes those that CUDA and this CUPTI have added.
+        // SAFETY: the handler lives as long as the process.
+        unsafe { libc::atexit(at_exit) };
+    }
+    seek(session, state, records)
+}
+
+/// Waits until a thread has finalized CUPTI, a window opens, or the search is given up.
+fn seek(session: &Session, mut state: MutexGuard<'_, State>, records: &mut impl Records) -> bool {
     session.watch(Watch::Driver);
     state.enter(Stage::Seeking);
     lull::begin_search();
@@ -248,7 +254,7 @@ pub fn attempt(session: &Session, records: &mut impl Records) -> bool {
 fn come_back(session: &Session, records: &mut impl Records) -> bool {
     let outcome = session.subscribe_again();
     if outcome.is_ok() {
-        records.start_over();
+        records.forget_calls();
     }
     let mut state = lock(&STATE);
     state.restarts += 1;
@@ -283,6 +289,9 @@ pub fn on_call(session: &Session, function: &Function, call: &Call) {
     if function.uses_graph {
         note_graph();
     }
+    if let Some(stream) = call.kernel.as_ref().and_then(Kernel::stream) {
+        obstacles::note_stream(stream);
+    }
     if lull::is_watched() {
         on_watched_call(session, function, call);
     }
@@ -299,12 +308,15 @@ fn on_watched_call(session: &Session, function: &Function, call: &Call) {
             STAGE_CHANGED.notify_all();
         }
         Finding::Lull => {
-            if let Ok(mut state) = STATE.try_lock()
-                && state.stage == Stage::Seeking
-                && !session.is_wanted()
-                && obstacles::find(&session.cupti, state.restarts).is_none()
-                && lull::seize()
-            {
+            let state = STATE.try_lock().ok();
+            let Some(mut state) = state.filter(|state| state.stage == Stage::Seeking) else {
+                return;
+            };
+            if obstacles::find(&session.cupti, state.restarts).is_some() {
+                // The reader finds it too, and switches the callbacks off.
+                state.stop_seeking(session);
+                state.due = Some(Instant::now());
+            } else if !session.is_wanted() && lull::seize() {
                 state.enter(Stage::Away(0));
                 finalize(session, state);
             }
