@@ -84,6 +84,12 @@ fn a_graph_ends_restarts(machine: &Machine) {
         .assert_stderr_has("the program uses CUDA graphs");
 }
 
+fn a_capture_is_not_disturbed(machine: &Machine) {
+    let trace = record(machine, "captures", 1, 0).trace();
+    assert_rounds(&trace, 1);
+    assert_eq!(restarts(&trace), 0);
+}
+
 fn a_busy_gpu_is_not_waited_for(machine: &Machine) {
     for scenario in ["resident", "gpu_bound"] {
         let trace = record(machine, scenario, 2, 0).trace();
@@ -124,6 +130,7 @@ macro_rules! run_on {
                 streams_keep_their_names,
                 threads_that_launch_meanwhile_are_unharmed,
                 a_graph_ends_restarts,
+                a_capture_is_not_disturbed,
                 a_busy_gpu_is_not_waited_for,
                 kernels_on_two_streams_prevent_restarts,
                 a_fork_and_an_exit_may_come_meanwhile,

@@ -143,6 +143,18 @@ void graphs() {
   }
 }
 
+// A capture begins late in a pause, and the first waits come during it.
+void captures() {
+  cudaStream_t stream = new_stream(), other = new_stream();
+  step([&] { add(stream, 1, 50); });
+  for (int i = 0; i < 300; i++) fill(other), usleep(1000);
+  cudaGraph_t graph;
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+  fill(stream);
+  pause_with([&] { CHECK(usleep(200) | cudaStreamSynchronize(other)); });
+  CHECK(cudaStreamEndCapture(stream, &graph));
+}
+
 // A kernel runs through each pause. There are more streams than a GPU has queues.
 void resident() {
   std::vector<cudaStream_t> streams(40);
@@ -184,7 +196,7 @@ void ends() {
 int main(int argc, char **argv) {
   const std::map<std::string, void (*)()> scenarios = {
       {"streams", streams}, {"threads", threads},   {"overlapped", overlapped}, {"gpu_bound", gpu_bound},
-      {"graphs", graphs},   {"resident", resident}, {"ends", ends}};
+      {"graphs", graphs},   {"captures", captures}, {"resident", resident},     {"ends", ends}};
   rounds = atoi(argv[2]), restarts = argc > 3 ? atoi(argv[3]) : 0;
   CHECK(cudaMalloc(reinterpret_cast<void **>(&total), 4096));
   CHECK(cudaMemsetAsync(total, 0, sizeof *total, nullptr));

@@ -296,9 +296,9 @@ CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkern
   bool spills = getenv("STAND_IN_SPILLS") && dladdr(handle, &symbol) && strstr(symbol.dli_sname, "second");
   return *value = attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES && spills ? 512 : 0, CUDA_SUCCESS;
 }
-// An event stands for all work.
+// An event stands for all work. To record it would spoil a capture.
 CUresult cuEventCreate(CUevent *, unsigned) { return CUDA_SUCCESS; }
-CUresult cuCtxRecordEvent(CUcontext, CUevent) { return CUDA_SUCCESS; }
+CUresult cuCtxRecordEvent(CUcontext, CUevent) { return has_graphs ? abort(), CUDA_ERROR_UNKNOWN : CUDA_SUCCESS; }
 CUresult cuEventQuery(CUevent) { return is_busy_for(0) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
 CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int index) { return *device = index, CUDA_SUCCESS; }

@@ -86,10 +86,17 @@ pub fn is_sought() -> bool {
     (lock(&SEARCH).as_ref()).is_some_and(|search| search.calls_left > 0)
 }
 
-/// Takes the lull that this thread has found. False if it is over already.
-pub fn seize() -> bool {
+/// Takes the lull that this thread has found in its return from a wait. False if the GPU is busy
+/// or the lull is over. To ask the GPU would spoil a capture, so there must be none.
+pub fn seize(function: &Function, call: &Call) -> bool {
+    let is_idle =
+        function.api.name == "cuCtxSynchronize" || calls::untraced(|| is_gpu_idle(call.context));
     lock(&SEARCH).as_mut().is_some_and(|search| {
-        search.is_seized = search.is_in_lull;
+        if !is_idle {
+            search.calm_since = Instant::now();
+            search.spend(CALLS_PER_REFUSAL);
+        }
+        search.is_seized = is_idle && search.is_in_lull;
         search.is_seized
     })
 }
@@ -114,14 +121,7 @@ pub fn follow(function: &Function, call: &Call) -> Finding {
         return search.spend(1);
     }
     search.is_in_lull = true;
-    drop(guard);
-    if function.api.name == "cuCtxSynchronize" || calls::untraced(|| is_gpu_idle(call.context)) {
-        return Finding::Lull;
-    }
-    lock(&SEARCH).as_mut().map_or(Finding::Nothing, |search| {
-        search.calm_since = now;
-        search.spend(CALLS_PER_REFUSAL)
-    })
+    Finding::Lull
 }
 
 impl Search {
