@@ -80,6 +80,9 @@ fn measure(workload: &str, processes: usize, rounds: usize) {
             rows[index % VARIANTS.len()].1.push(worker.answer() * 1e3);
         }
     }
+    for worker in &mut workers {
+        worker.process.stdin = None;
+    }
     for mut worker in workers {
         assert!(worker.process.wait().unwrap().success());
     }
