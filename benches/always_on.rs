@@ -3,6 +3,7 @@
 //!
 //! Several processes of each variant live at once, since a process keeps its luck in memory, and they
 //! are asked in turn. A turn lasts as long as the windows' cycle, so it holds one window.
+//! They inherit `WAVESCOPE_CUPTI_RESTARTS`.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::Path;
@@ -80,12 +81,6 @@ fn measure(workload: &str, processes: usize, rounds: usize) {
             rows[index % VARIANTS.len()].1.push(worker.answer() * 1e3);
         }
     }
-    for worker in &mut workers {
-        worker.process.stdin = None;
-    }
-    for mut worker in workers {
-        assert!(worker.process.wait().unwrap().success());
-    }
     let mean = |samples: &[f64]| samples.iter().sum::<f64>() / samples.len() as f64;
     // A process's turns are not independent of each other, so the error is that of processes' means.
     let figures = rows.each_ref().map(|(_, samples)| {
@@ -107,6 +102,12 @@ fn measure(workload: &str, processes: usize, rounds: usize) {
             percent((variance + base_variance).sqrt()),
         );
         println!("  {name}: {added:+.2}% of the mean, with a standard error of {error:.2}%");
+    }
+    for worker in &mut workers {
+        worker.process.stdin = None;
+    }
+    for mut worker in workers {
+        assert!(worker.process.wait().unwrap().success());
     }
     let trace = Trace::at(dir.path());
     let kernels = trace.int("SELECT count(end_ns) FROM kernels");

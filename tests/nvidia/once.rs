@@ -150,6 +150,15 @@ fn a_recording_that_stays_paused_says_so() {
 
 #[test]
 #[ignore = "needs NVIDIA's headers: run `cargo xtask test`"]
+fn windows_leave_cupti_alone_while_the_program_exits() {
+    let machine = Machine::stand_in("13.0");
+    let command = machine.scenario("everything").option("--window=10ms:10ms");
+    let trace = command.env("STAND_IN_SLOW_EXIT", "1").trace();
+    assert_eq!(trace.texts("SELECT ending FROM processes"), ["exited"]);
+}
+
+#[test]
+#[ignore = "needs NVIDIA's headers: run `cargo xtask test`"]
 fn the_users_own_injection_still_starts() {
     let text = "#include <stdio.h>\nint InitializeInjection(void) { return puts(\"injected\"); }\n";
     let library = Build::host(source("injection.c", text)).library();

@@ -1,16 +1,22 @@
-//! CUPTI is restarted in the pauses of a recording, where that is safe. The stand-in aborts the
-//! program wherever the real one would harm it.
+//! On request, CUPTI is restarted in the pauses of a recording, where that is safe. The stand-in
+//! aborts the program wherever the real one would harm it.
 
 use wavescope_testkit::{Recording, Run, Trace};
 
 use crate::checks::assert_whole_and_linked;
 use crate::machine::Machine;
 
+const VARIABLE: &str = "WAVESCOPE_CUPTI_RESTARTS";
+
+fn with_restarts(command: Run) -> Run {
+    command.option("--range=step").env(VARIABLE, "1000")
+}
+
 /// A scenario of `programs/pauses.cpp`, in which CUPTI is to be restarted so often.
 fn record(machine: &Machine, scenario: &str, rounds: u32, restarts: u32) -> Run {
     let command = machine.record(machine.program("pauses"));
     let counts = [rounds, restarts].map(|count| count.to_string());
-    command.option("--range=step").arg(scenario).args(counts)
+    with_restarts(command).arg(scenario).args(counts)
 }
 
 fn notes(trace: &Trace) -> Vec<String> {
@@ -117,7 +123,7 @@ fn a_fork_and_an_exit_may_come_meanwhile(machine: &Machine) {
 fn a_profiler_in_the_program_may_come_afterwards(machine: &Machine) {
     let command = machine.record(machine.program("own_profiler"));
     let command = command.env_remove("WAVESCOPE_CUPTI").arg("after_pause");
-    let trace = command.option("--range=step").trace();
+    let trace = with_restarts(command).trace();
     assert_eq!(trace.output.stdout, "saw 70\n");
     crate::checks::assert_kernels(&trace, &[("early", 50)]);
 }
@@ -167,14 +173,9 @@ run_on!(
 #[ignore = "needs NVIDIA's headers: run `cargo xtask test`"]
 fn what_prevents_a_restart_is_named() {
     let cases = [
-        ("WAVESCOPE_CUPTI_RESTARTS", "0", 0, None),
-        ("WAVESCOPE_CUPTI_RESTARTS", "1", 1, Some("limits that to 1")),
-        (
-            "WAVESCOPE_CUPTI_RESTARTS",
-            "no",
-            0,
-            Some("set it to a whole number"),
-        ),
+        (VARIABLE, "", 0, None),
+        (VARIABLE, "1", 1, Some("limits that to 1")),
+        (VARIABLE, "no", 0, Some("set it to a whole number")),
         ("STAND_IN_VERSION", "28", 0, Some("it is version 12")),
         ("STAND_IN_CONTEXTS", "2", 0, Some("several CUDA contexts")),
     ];
@@ -209,7 +210,7 @@ mod pytorch_on_gpu {
     fn every_window_holds_a_whole_step() {
         let machine = Machine::whole_gpu();
         let command = crate::on_gpu::record_python("pytorch.py").arg("sampled");
-        let trace = command.option("--range=step").trace();
+        let trace = with_restarts(command).trace();
         assert_eq!(trace.output.stdout, "True\n");
         assert_whole_and_linked(&trace);
         assert_restarts(&machine, &trace, 20);

@@ -3,8 +3,8 @@
 //! The driver calls `InitializeInjection` when CUDA starts, and [`session`] then subscribes to
 //! CUPTI and [`switches`] on what is wanted. Its [`callbacks`] bring [`calls`] on the program's
 //! threads. GPU work comes as records in buffers, which a thread of ours reads ([`activity`]). In a
-//! pause we [`restart`] CUPTI. NVTX needs none ([`nvtx`]). Hardware [`counters`] are read only on
-//! request.
+//! pause we may [`restart`] CUPTI. NVTX needs none ([`nvtx`]). Hardware [`counters`] are read only
+//! on request.
 
 #![allow(rustdoc::private_intra_doc_links, reason = "they map the crate")]
 

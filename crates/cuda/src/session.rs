@@ -177,7 +177,7 @@ impl Session {
     pub fn leave(&self) -> bool {
         // A launch that is being counted needs its callback to let go.
         counters::finish();
-        restart::stop(self);
+        restart::freeze(self);
         if !IS_ACTIVE.swap(false, Release) {
             return false;
         }
@@ -199,7 +199,7 @@ extern "C" fn at_exit() {
     wavescope_probe::begin_exit();
     if let Some(session) = Session::active() {
         guard(|| {
-            restart::stop(session);
+            restart::freeze(session);
             session.reader.get().inspect(|reader| reader.finish());
             restart::report();
             if !session.switches().has_collected {

@@ -22,11 +22,8 @@ pub const CUPTI_VARIABLE: &str = "WAVESCOPE_CUPTI";
 /// With the value `whole`, asks for one record for each replay of a graph.
 pub const GRAPHS_VARIABLE: &str = "WAVESCOPE_GRAPHS";
 
-/// How often CUPTI may be restarted, to keep the pauses of a recording fast. Zero is never.
+/// How often CUPTI may be restarted, to keep the pauses of a recording fast. Unset, it never is.
 pub const RESTARTS_VARIABLE: &str = "WAVESCOPE_CUPTI_RESTARTS";
-
-/// At each restart CUPTI leaks up to 100 kB.
-const USUAL_RESTARTS: u32 = 2000;
 
 pub(crate) struct Settings {
     pub next_injection: Option<PathBuf>,
@@ -52,7 +49,7 @@ pub(crate) fn get() -> &'static Settings {
 /// The value of [`RESTARTS_VARIABLE`], or what is wrong with it.
 fn restarts() -> Result<u32, String> {
     let Some(value) = path(RESTARTS_VARIABLE) else {
-        return Ok(USUAL_RESTARTS);
+        return Ok(0);
     };
     let value = value.to_string_lossy();
     value.trim().parse().map_err(|_| {

@@ -3,6 +3,7 @@
 //   STAND_IN_VERSION=N    claim that version
 //   STAND_IN_TOO_NEW=1    refuse to start, as with a driver that is too old (only CUPTI 13)
 //   STAND_IN_ONCE=1       refuse to start again after cuptiFinalize
+//   STAND_IN_SLOW_EXIT=1  take 200 ms to be unloaded, and abort if switched meanwhile
 //   STAND_IN_REFUSE=KIND  refuse to enable a kind of record
 //   STAND_IN_ROOM=N       drop, and count, all records after the first N
 //   STAND_IN_REPLAY=FILE  hand over the saved buffers at the first flush
@@ -305,6 +306,14 @@ struct Cupti : Tool {
     return CUPTI_SUCCESS;
   }
 } &cupti = *new Cupti;
+
+struct Unloading {
+  ~Unloading() {
+    if (!setting("STAND_IN_SLOW_EXIT", 0)) return;
+    cupti.is_away = true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
+} unloading;
 
 }  // namespace
 

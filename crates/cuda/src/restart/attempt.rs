@@ -103,8 +103,8 @@ fn come_back(session: &Session, records: &mut impl Records) -> bool {
         session.switches().forget();
         drop(state);
         let message = format!(
-            "CUDA's later work and calls are missing: CUPTI did not restart ({cause}); set \
-             {RESTARTS_VARIABLE}=0"
+            "CUDA's later work and calls are missing: CUPTI did not restart ({cause}); unset \
+             {RESTARTS_VARIABLE}"
         );
         emit::warning(TOPIC, message);
         return false;
@@ -126,6 +126,6 @@ fn come_back(session: &Session, records: &mut impl Records) -> bool {
 extern "C" fn at_exit() {
     wavescope_probe::begin_exit();
     if let Some(session) = Session::active() {
-        guard(|| super::stop(session));
+        guard(|| super::freeze(session));
     }
 }

@@ -46,7 +46,7 @@ struct Search {
     inside: Vec<(ThreadId, Instant)>,
     calm_since: Instant,
     calls_left: u32,
-    /// Until the program is seen to queue work, nothing is known of its ways, and nothing is gained.
+    /// Until the program queues work, nothing is known of its ways, and nothing is gained.
     has_seen_work: bool,
     /// Whether there has been no call since a lull was found.
     is_in_lull: bool,

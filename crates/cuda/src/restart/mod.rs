@@ -1,5 +1,5 @@
-//! Restarts CUPTI in a pause of the recording. Once it has been asked for any work, it slows every
-//! launch until it is finalized, whatever is switched off.
+//! Restarts CUPTI in a pause of the recording, if the user allows it. Once CUPTI has been asked for
+//! any work, it slows every launch until it is finalized, whatever is switched off.
 //!
 //! To finalize it is safe only for some programs ([`obstacles`]), and only in a [`lull`]. So the
 //! reader takes the last records and waits; one of the program's threads finalizes CUPTI as it
@@ -58,6 +58,8 @@ struct State {
     /// Whether a window opened and did not get CUPTI in time.
     is_late: bool,
     is_possible: bool,
+    /// See [`freeze`].
+    is_frozen: bool,
 }
 
 /// Taken after the probe's lock on topics and before the session's switches. CUPTI is called under
@@ -72,6 +74,7 @@ static STATE: Mutex<State> = Mutex::new(State {
     guards_exit_at: None,
     is_late: false,
     is_possible: false,
+    is_frozen: false,
 });
 
 static STAGE_CHANGED: Condvar = Condvar::new();
@@ -96,6 +99,9 @@ impl State {
     }
 
     fn follow_topics(&mut self, session: &Session) {
+        if self.is_frozen {
+            return;
+        }
         let now = Instant::now();
         if session.is_wanted() {
             self.stop_seeking(session);
@@ -151,11 +157,15 @@ pub fn has_happened() -> bool {
     state.is_away() || state.restarts > 0
 }
 
-/// Ends restarts for good, and waits for one that is under way.
-pub fn stop(session: &Session) {
+/// Waits for a restart that is under way. From then on there is none, and CUPTI no longer follows
+/// what is wanted: it is about to be another's, or to be unloaded while windows still open.
+pub fn freeze(session: &Session) {
     let mut state = wait_for_cupti();
-    (state.is_possible, state.due) = (false, None);
-    state.stop_seeking(session);
+    (state.is_possible, state.is_frozen, state.due) = (false, true, None);
+    if state.stage == Stage::Seeking {
+        state.stop_seeking(session);
+        session.watch(Watch::Nothing);
+    }
 }
 
 /// Says how often CUPTI was restarted.
