@@ -70,26 +70,27 @@ void make_context() {
   });
 }
 
-// A function of the runtime, which one of the driver carries out. `first` is the first argument.
-template <typename Body>
-cudaError_t call(const char *runtime, const char *driver, const void *first, Body body) {
-  start();
-  make_context();
-  correlation = ++calls;
+void tell(const char *name, const void *first, const int *result) {
   // As for cuLaunchKernel. Of the other functions' arguments only the first is read.
   struct {
     const void *first;
     unsigned sizes[7];
     cudaStream_t stream;
   } arguments{first, {}, kernels_stream};
-  auto tell = [&](const char *name, const int *result) {
-    if (Tool *listener = tool) listener->on_call({name, correlation, &arguments, result, kernel, contexts});
-  };
-  tell(runtime, nullptr);
-  tell(driver, nullptr);
+  if (Tool *listener = tool) listener->on_call({name, correlation, &arguments, result, kernel, contexts});
+}
+
+// A function of the runtime, which one of the driver carries out. `first` is the first argument.
+template <typename Body>
+cudaError_t call(const char *runtime, const char *driver, const void *first, Body body) {
+  start();
+  make_context();
+  correlation = ++calls;
+  tell(runtime, first, nullptr);
+  tell(driver, first, nullptr);
   int result = body();
-  tell(driver, &result);
-  tell(runtime, &result);
+  tell(driver, first, &result);
+  tell(runtime, first, &result);
   return static_cast<cudaError_t>(result);
 }
 

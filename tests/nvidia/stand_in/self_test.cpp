@@ -15,12 +15,9 @@ namespace {
 template <typename Body>
 CUresult direct(const char *name, const void *first, Body body) {
   correlation = ++calls;
-  auto tell = [&](const int *result) {
-    if (Tool *listener = tool) listener->on_call({name, correlation, &first, result, kernel});
-  };
-  tell(nullptr);
+  tell(name, first, nullptr);
   int result = body();
-  tell(&result);
+  tell(name, first, &result);
   return static_cast<CUresult>(result);
 }
 
@@ -84,6 +81,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
                         unsigned depth, unsigned shared_bytes, CUstream stream, void **arguments, void **) {
   Work work{Work::Kernel};
   kernel = work.name = reinterpret_cast<const char *>(function);
+  kernels_stream = stream;
   work.blocks = {x, y, z}, work.threads = {width, height, depth}, work.bytes = shared_bytes;
   unsigned *words = *static_cast<unsigned **>(arguments[0]), amount = *static_cast<unsigned *>(arguments[1]);
   if (strstr(work.name, "step") && !(amount == 7 && getenv("STAND_IN_WRONG")))
