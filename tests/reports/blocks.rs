@@ -1,5 +1,7 @@
 //! `summary` has short cuts for blocks of records that are alike. They change no result.
 
+use std::fs::File;
+
 use wavescope_analysis::sort::Spool;
 use wavescope_analysis::summary::{Summary, Tally};
 use wavescope_trace::*;
@@ -23,7 +25,7 @@ const ODDITIES: [Oddity; 16] = [
     |kernel, _| kernel.work.timing = Timing::Shifted,
     |kernel, _| kernel.work.timing = Timing::Host,
     |kernel, _| kernel.work.queued = None,
-    |kernel, _| kernel.work.queued = kernel.work.span.end.map(|end| Time(end.0 + 1)),
+    |kernel, _| kernel.work.span = span(2, 9),
     |kernel, _| (kernel.work.graph, kernel.work.node) = (Some(GraphId(1)), Some(3)),
     |kernel, call| (kernel.work.span.end, call.span.end) = (None, None),
     |kernel, call| (kernel.work.span.start, call.span.start) = (None, None),
@@ -58,9 +60,10 @@ fn events() -> Vec<Event> {
 
 #[test]
 fn blocks_of_every_sort_give_what_their_records_do_singly() {
-    let mut fixture = Fixture::new();
-    (events().into_iter()).for_each(|event| _ = fixture.add(event));
-    let trace = fixture.write();
+    let (trace, mut batch) = (Fixture::new().write(), Batch::new(ProcessKey(1)));
+    events().iter().for_each(|event| batch.push(event));
+    let file = File::options().append(true).open(trace.path()).unwrap();
+    Writer::resume(file).append(&batch.seal().unwrap()).unwrap();
     let spool = Spool::default();
     let mut tallies = [(); 2].map(|()| Tally::new(&spool));
     let mut activity = Vec::new();
