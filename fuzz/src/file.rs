@@ -2,11 +2,14 @@
 
 use std::io::Cursor;
 
-use wavescope_trace::{Event, Kernel, Reader, Record, Wanted, Writer, varint};
+use wavescope_trace::*;
 
 use crate::{choosing, fixture, reports};
 
 const HEADER_BYTES: usize = 44;
+
+/// In place of a frame's type: activity, filled up to the size from which it is read in blocks.
+const LARGE: u8 = 0xff;
 
 /// The files that the project has recorded.
 pub fn recorded() -> [Vec<u8>; 2] {
@@ -54,10 +57,17 @@ fn framed(mut parts: &[u8]) -> Vec<u8> {
     let mut file = Writer::new(Vec::new()).unwrap().into_inner();
     while let Some((&[kind, process, ref times @ ..], rest)) = parts.split_first_chunk::<18>() {
         parts = rest;
+        let is_large = kind == LARGE;
         let raw = varint::take_bytes(&mut parts).unwrap_or_else(|| std::mem::take(&mut parts));
+        let (kind, mut raw) = (if is_large { 2 } else { kind }, raw.to_vec());
+        if is_large {
+            // An empty table of an unknown form.
+            raw.extend([9, 0, 0, 1]);
+            varint::put_bytes(&mut raw, &[0; 16 << 10]);
+        }
         // One block that is stored as it is.
         let block = ((raw.len() as u32) << 3 | 1).to_le_bytes();
-        let stored = [b"\x28\xb5\x2f\xfd\x00\x38", &block[..3], raw].concat();
+        let stored = [b"\x28\xb5\x2f\xfd\x00\x38", &block[..3], &raw].concat();
         let sizes = [stored.len() as u32, raw.len() as u32];
         let words = [
             kind.into(),
@@ -91,8 +101,39 @@ fn parts(file: &[u8]) -> Vec<u8> {
     parts
 }
 
+/// One frame with several blocks of calls, kernels and ranges.
+fn steady() -> Vec<u8> {
+    let (mut writer, mut batch) = (Writer::new(Vec::new()).unwrap(), Batch::new(ProcessKey(1)));
+    for step in 0..300 {
+        let span = Span::new(Time(50 * step), Time(50 * step + 20 + step / 200));
+        let work = Work {
+            thread: Some(ThreadId(0)),
+            queued: span.start,
+            span,
+            ..Work::default()
+        };
+        batch.push_record(&Call {
+            span,
+            ..Call::default()
+        });
+        batch.push_record(&Kernel {
+            work,
+            ..Kernel::default()
+        });
+        batch.push_record(&Range {
+            span,
+            depth: Some(0),
+            ..Range::default()
+        });
+    }
+    writer.append(&batch.seal().unwrap()).unwrap();
+    let mut parts = parts(&writer.into_inner());
+    parts[0] = LARGE;
+    parts
+}
+
 pub fn seeds() -> Vec<Vec<u8>> {
-    let mut seeds = Vec::new();
+    let mut seeds = vec![choosing(1, steady()), choosing(2, steady())];
     for file in recorded() {
         let parts = parts(&file);
         assert_eq!(reports::events(&framed(&parts)), reports::events(&file));
