@@ -139,6 +139,11 @@ impl Trials<'_> {
         let (prefix, build_dir) = (dir.join("cargo"), dir.join("target"));
         let built = self.packages.build_dir.join("release");
         copy_tree(&built, &build_dir.join("release"))?;
+        // Cargo would take ours as fresh too, and never run `build.rs` in its own clone.
+        let mut forget = Command::new("find");
+        forget.arg(&build_dir);
+        forget.args(["-path", "*/.fingerprint/wavescope*", "-delete"]);
+        forget.run()?;
 
         let mut install = cargo("install");
         install.current_dir(dir).args(["--locked", "--git"]);
