@@ -5,6 +5,8 @@
 //! allocation. Optional arguments are declared as ordinary ones, which the x86-64 and AArch64
 //! calling conventions of Linux allow.
 
+mod stat;
+
 use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
@@ -36,6 +38,9 @@ impl Next {
                     };
                     address = libc::dlvsym(libc::RTLD_NEXT, name, version.as_ptr());
                     libc::dlerror();
+                }
+                if address.is_null() {
+                    address = stat::stand_in(self.name.trim_end_matches('\0'));
                 }
             }
             self.address.store(address, Relaxed);
@@ -74,8 +79,8 @@ macro_rules! interpose {
                 address: AtomicPtr::new(ptr::null_mut()),
             };
             on_load!(NEXT.address());
-            // SAFETY: a program calls only functions that its C library has, and with the arguments
-            // that they require.
+            // SAFETY: each function is in the C library or has a stand-in, and a program calls it
+            // with the arguments that it requires.
             unsafe {
                 let $next = std::mem::transmute::<*mut c_void, Function>(NEXT.address());
                 $body
