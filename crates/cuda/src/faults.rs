@@ -24,7 +24,8 @@ pub fn note_failure(function: &str, status: i32) {
     if !IS_SAID.swap(true, Relaxed) {
         let message = format!(
             "a GPU fault: a kernel {what}, as {function} reported (error {status}); it is among \
-             the last that were launched before that call"
+             the last that were launched before that call. Work of the last second may be listed as \
+             unfinished even if it finished"
         );
         emit::warning("gpu-fault", message);
     }

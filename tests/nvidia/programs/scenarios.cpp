@@ -243,6 +243,8 @@ void faults() {
   cudaStream_t stream = new_stream();
   launch(first, stream, 100);
   CHECK(cudaStreamSynchronize(stream));
+  // A fault takes with it the times that CUPTI has yet to fetch from the GPU.
+  idle(1000);
   CHECK(try_launch(stray, stream, 0x123456000));
   CHECK(cudaStreamSynchronize(stream));
 }
