@@ -53,7 +53,8 @@ pub(crate) fn audience_changed() {
 }
 
 /// While nobody listens, this still reports the ends of the ranges that began before.
-#[inline(never)]
+/// Inlined, it finds its thread's variables along with the depth.
+#[inline(always)]
 fn report_during_pause(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64) {
     let (epoch, id) = (EPOCH.load(Relaxed), domain.map_or(0, |domain| domain.id));
     let unheard = UNHEARD.get().filter(|&(then, ..)| then == epoch);
@@ -64,18 +65,21 @@ fn report_during_pause(action: MarkerAction, domain: Option<&MarkerDomain>, key:
         }
         (MarkerAction::Stop, _)
             if (EPOCHS_FIRST_ID.load(Relaxed)..NEXT_RANGE_ID.load(Relaxed)).contains(&key) => {}
-        (MarkerAction::Pop | MarkerAction::Stop, _) => {
-            let marker = Marker {
-                action,
-                domain,
-                key,
-                time: clock::now(),
-                name: b"",
-            };
-            Audience::ever(Topics::MARKER).tell(|subscriber| subscriber.marker(&marker));
-        }
+        (MarkerAction::Pop | MarkerAction::Stop, _) => report_late_end(action, domain, key),
         _ => {}
     }
+}
+
+#[cold]
+fn report_late_end(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64) {
+    let marker = Marker {
+        action,
+        domain,
+        key,
+        time: clock::now(),
+        name: b"",
+    };
+    Audience::ever(Topics::MARKER).tell(|subscriber| subscriber.marker(&marker));
 }
 
 /// Reports a marker of any domain. The functions below serve the default one.

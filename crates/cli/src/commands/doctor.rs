@@ -17,9 +17,9 @@ use anyhow::Result;
 use wavescope_analysis::terminal::{counted, escape, wrap};
 use wavescope_channel::clock;
 
-use super::record::use_counter;
 use crate::error::explain;
 use crate::libraries::{Libraries, OVERRIDE_VARIABLE, Origin};
+use crate::recording::use_counter;
 use loader::Loader;
 
 /// Say what this machine has, what is missing, and how to fix it

@@ -231,10 +231,10 @@ impl Cupti {
     /// # Safety
     /// This is the callback for the return from a call, and no other thread calls CUPTI otherwise.
     pub unsafe fn finalize(&self) {
-        // SAFETY: the caller vouches for the moment.
-        self.functions
-            .finalize
-            .inspect(|finalize| _ = unsafe { finalize() });
+        if let Some(finalize) = self.functions.finalize {
+            // SAFETY: the caller vouches for the moment.
+            unsafe { finalize() };
+        }
     }
 
     fn set<T>(&self, attribute: u32, value: &T) -> Result<(), Error> {

@@ -21,7 +21,7 @@ use super::loader::Loader;
 use super::runtimes;
 use crate::error::{self, Remedy};
 use crate::virtual_gpu::VirtualGpuArgs;
-use crate::{kfd, launch, quantity};
+use crate::{gpus, launch, quantity};
 use runner::Runner;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -80,10 +80,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         })
     };
     print(vec![facts::system()])?;
-    let root = Path::new("/");
-    let topology =
-        (machine.as_ref()).map_or(root.join(kfd::TOPOLOGY), |it| it.topology_dir().into());
-    let nodes = kfd::nodes(&topology, root);
+    let nodes = gpus::amd(machine.as_ref());
     if let Some(node) = nodes.first() {
         let loader = Loader::new();
         print(match runtimes::first_hip(&loader) {

@@ -16,9 +16,9 @@ use wavescope_selftest::program::Task;
 use wavescope_selftest::{Diary, Vendor, checks};
 use wavescope_vgpu::Machine;
 
-use crate::commands::record::output;
 use crate::launch::{self, Launch, ProgramArgs};
 use crate::libraries::Libraries;
+use crate::recording::output;
 use crate::virtual_gpu;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
