@@ -202,23 +202,25 @@ fn a_cupti_that_does_not_come_back_is_declared() {
     output.assert_stderr_has("CUPTI did not restart (CUPTI_ERROR_NOT_INITIALIZED)");
 }
 
-mod pytorch_on_gpu {
-    use super::*;
+mod pytorch {
+    mod on_gpu {
+        use super::super::*;
 
-    #[test]
-    #[ignore = "needs a GPU: run `cargo xtask nvidia check`"]
-    fn every_window_holds_a_whole_step() {
-        let machine = Machine::whole_gpu();
-        let command = crate::on_gpu::record_python("pytorch.py").arg("sampled");
-        let trace = with_restarts(command).trace();
-        assert_eq!(trace.output.stdout, "True\n");
-        assert_whole_and_linked(&trace);
-        assert_restarts(&machine, &trace, 20);
-        let steps = trace.texts(
-            "SELECT group_concat(mangled ORDER BY k.start_ns) FROM kernels k
+        #[test]
+        #[ignore = "needs a GPU: run `cargo xtask nvidia check`"]
+        fn every_window_holds_a_whole_step() {
+            let machine = Machine::whole_gpu();
+            let command = crate::on_gpu::record_python("pytorch.py").arg("sampled");
+            let trace = with_restarts(command).trace();
+            assert_eq!(trace.output.stdout, "True\n");
+            assert_whole_and_linked(&trace);
+            assert_restarts(&machine, &trace, 20);
+            let steps = trace.texts(
+                "SELECT group_concat(mangled ORDER BY k.start_ns) FROM kernels k
              JOIN ranges r ON k.queued_ns BETWEEN r.start_ns AND r.end_ns GROUP BY r.start_ns",
-        );
-        assert!(steps[0].split(',').count() > 100, "{}", steps[0]);
-        assert_eq!(steps, vec![steps[0].clone(); 20]);
+            );
+            assert!(steps[0].split(',').count() > 100, "{}", steps[0]);
+            assert_eq!(steps, vec![steps[0].clone(); 20]);
+        }
     }
 }
