@@ -12,13 +12,24 @@ mod runs;
 
 use costs::Costs;
 
+type Part = (&'static str, fn(&Costs));
+
+const PARTS: [Part; 7] = [
+    ("markers", events::markers),
+    ("calls", events::calls),
+    ("launches", events::launches),
+    ("start-up", runs::start_up),
+    ("exits", runs::exits),
+    ("memory", runs::memory),
+    ("summary", runs::summary),
+];
+
 fn main() {
+    let chosen = std::env::var("BENCH_PARTS").ok();
     let costs = Costs::build();
-    events::markers(&costs);
-    events::calls(&costs);
-    events::launches(&costs);
-    runs::start_up(&costs);
-    runs::exits(&costs);
-    runs::memory(&costs);
-    runs::summary(&costs);
+    for (name, measure) in PARTS {
+        if chosen.as_ref().is_none_or(|list| list.contains(name)) {
+            measure(&costs);
+        }
+    }
 }

@@ -1,6 +1,5 @@
 //! Running `programs/costs.hip` with each profiler, and with none.
 
-use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Instant, SystemTime};
@@ -145,10 +144,17 @@ impl Costs {
         }
     }
 
-    /// The milliseconds that any other program takes.
-    pub fn time(&self, profiler: Profiler, program: impl AsRef<OsStr>) -> f64 {
+    /// The milliseconds that `true` takes, with no virtual GPU to set up.
+    pub fn time_nothing(&self, profiler: Profiler) -> f64 {
+        let (program, arguments) = match (profiler, &self.rocprofv3) {
+            (Profiler::Ours(_), _) => (wavescope_path(), &["record", "--", "true"][..]),
+            (Profiler::Amd, Some(path)) => (path.clone(), &["--kernel-trace", "--", "true"][..]),
+            _ => ("true".into(), &[][..]),
+        };
         let folder = temp_dir();
-        milliseconds(self.command(profiler, DEFAULT, &folder).arg(program))
+        let mut command = Command::new(program);
+        command.args(arguments).env_remove("LD_LIBRARY_PATH");
+        milliseconds(command.current_dir(&folder))
     }
 }
 

@@ -13,10 +13,9 @@ const LENGTHS: [(&str, &str, [&str; 2]); 2] = [
 ];
 
 pub fn start_up(costs: &Costs) {
-    let alone = || milliseconds(&mut Command::new("true"));
-    let mut variants: Vec<Variant> = vec![("no profiler".into(), Box::new(alone))];
-    for &(name, profiler) in &costs.profilers()[1..] {
-        variants.push((name.into(), Box::new(move || costs.time(profiler, "true"))));
+    let mut variants: Vec<Variant> = Vec::new();
+    for (name, profiler) in costs.profilers() {
+        variants.push((name.into(), Box::new(move || costs.time_nothing(profiler))));
     }
     compare("From start to exit of `true`", "ms", 51, variants);
 }
