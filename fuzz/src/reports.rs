@@ -1,6 +1,6 @@
 //! All that is asked of a trace, on any events at all.
 
-use std::io;
+use std::io::{self, Read};
 use std::num::NonZeroUsize;
 
 use wavescope_analysis::advice::Advice;
@@ -19,6 +19,9 @@ const EXPORTS: [amd::Format; 7] = {
     [Csv, Json, Chrome, Pftrace, V1, V2, Rocpd]
 };
 const QUESTIONS: u8 = 8 + EXPORTS.len() as u8;
+
+/// Of an exported file. One count of samples can rightly come to gigabytes of rows.
+const MOST_READ: u64 = 16 << 20;
 
 pub fn run(bytes: &[u8]) {
     let [question, rest @ ..] = bytes else { return };
@@ -77,7 +80,7 @@ pub fn summarise(sources: &mut [Box<dyn Source>]) -> Result<(), Error> {
     json::write_document(&mut io::sink(), &(summary.text(5), &summary)).map_err(Error::Output)
 }
 
-/// What each of the files holds.
+/// What each of the files begins with.
 pub fn export(sources: &mut [Box<dyn Source>], format: amd::Format) -> Result<Vec<Vec<u8>>, Error> {
     let options = amd::Options {
         stats: true,
@@ -86,7 +89,12 @@ pub fn export(sources: &mut [Box<dyn Source>], format: amd::Format) -> Result<Ve
     };
     let folder = tempfile::tempdir().unwrap();
     let written = amd::write(sources, format, &folder.path().join("%pid%"), &options)?;
-    Ok(written.files.iter().flat_map(std::fs::read).collect())
+    let start = |path| {
+        let mut bytes = Vec::new();
+        let file = std::fs::File::open(path)?;
+        file.take(MOST_READ).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    Ok(written.files.iter().flat_map(start).collect())
 }
 
 /// Fields one after another, so that one change to the input is one change to one event.
