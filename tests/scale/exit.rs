@@ -1,4 +1,4 @@
-//! What is left to do once the program has ended. `benches/startup.rs` has the times.
+//! What is left to do once the program has ended. `benches/recording.rs` has the times.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;

@@ -17,8 +17,10 @@ const ONCE: &str = "once";
 pub const OPT_IN: &str = "opt_in";
 /// Ignored tests in a module of this name are left to `cargo xtask nvidia`.
 pub const ON_GPU: &str = "on_gpu";
-/// Ignored tests in a module of this name need files that cannot be installed, and are never run.
+/// Ignored tests in a module of this name need files that cannot be installed. They are run once,
+/// if [`REAL_TRACES`] says where those are.
 const ON_REQUEST: &str = "on_request";
+const REAL_TRACES: &str = "WAVESCOPE_REAL_TRACES";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,10 +63,11 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut ignored = args.list_ignored()?;
     let is_in = |name: &String, module| name.split("::").any(|part| part == module);
-    ignored.retain(|name| !is_in(name, ON_GPU) && !is_in(name, ON_REQUEST));
+    let has_real_traces = std::env::var_os(REAL_TRACES).is_some();
+    ignored.retain(|name| !is_in(name, ON_GPU) && (has_real_traces || !is_in(name, ON_REQUEST)));
     ignored.retain(|name| args.opt_in || !is_in(name, OPT_IN));
-    let (once, per_stack): (Vec<_>, Vec<_>) =
-        (ignored.into_iter()).partition(|name| is_in(name, ONCE) || is_in(name, OPT_IN));
+    let (once, per_stack): (Vec<_>, Vec<_>) = (ignored.into_iter())
+        .partition(|name| [ONCE, OPT_IN, ON_REQUEST].iter().any(|&it| is_in(name, it)));
 
     let mut plain = args.cargo_test();
     let mut outcomes = vec![execute("no ROCm", plain.arg("--").args(&args.filter))?];
