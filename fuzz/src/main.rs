@@ -13,6 +13,7 @@ mod import;
 mod queues;
 mod reports;
 mod settings;
+mod system;
 
 // Parsers that are private to crates which take minutes to build.
 #[allow(dead_code)]
@@ -34,6 +35,8 @@ mod input;
 mod job;
 #[path = "../../crates/cli/src/amd/placeholders.rs"]
 mod placeholders;
+#[path = "../../crates/cli/src/launch/progress.rs"]
+mod progress;
 #[allow(dead_code)]
 #[path = "../../crates/cli/src/quantity.rs"]
 mod quantity;
@@ -61,6 +64,7 @@ fn target(name: &str) -> Target {
         "queues" => (queues::run, queues::seeds),
         "reports" => (reports::run, reports::seeds),
         "settings" => (settings::run, settings::seeds),
+        "system" => (system::run, system::seeds),
         _ => panic!("no target is named {name}"),
     }
 }

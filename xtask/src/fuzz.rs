@@ -19,7 +19,7 @@ use crate::shell::{Shell, cargo, say};
 pub const MANIFEST: &str = "--manifest-path=fuzz/Cargo.toml";
 
 /// Each target, and the longest input that it gets.
-const TARGETS: [(&str, usize); 9] = [
+const TARGETS: [(&str, usize); 10] = [
     ("channel", 4 << 10),
     ("code", 8 << 10),
     ("counters", 2 << 10),
@@ -29,6 +29,7 @@ const TARGETS: [(&str, usize); 9] = [
     ("queues", 1 << 9),
     ("reports", 8 << 10),
     ("settings", 1 << 10),
+    ("system", 1 << 10),
 ];
 
 /// Naming it keeps the flags below from build scripts.

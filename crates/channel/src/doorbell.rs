@@ -10,6 +10,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use std::time::Duration;
 
+use wavescope_system::machine;
+
 use crate::platform::{wait, wake};
 
 /// The environment variable that makes a process dormant.
@@ -65,15 +67,12 @@ pub struct Address {
 /// The doorbells of all processes that share our IPC namespace.
 pub fn all() -> io::Result<Vec<Address>> {
     let list = std::fs::read_to_string("/proc/sysvipc/shm")?;
-    let address = |line: &str| {
-        let fields: Vec<_> = line.split_whitespace().collect();
-        let [_key, segment, _mode, bytes, pid, ..] = fields[..] else {
-            return None;
-        };
-        let (segment, pid) = (segment.parse().ok()?, pid.parse().ok()?);
-        (bytes.parse() == Ok(SEGMENT_BYTES)).then_some(Address { pid, segment })
-    };
-    Ok(list.lines().filter_map(address).collect())
+    let ours = machine::segments(&list).filter(|segment| segment.bytes == SEGMENT_BYTES);
+    let addresses = ours.map(|segment| Address {
+        pid: segment.creator,
+        segment: segment.id,
+    });
+    Ok(addresses.collect())
 }
 
 impl Doorbell {

@@ -71,9 +71,7 @@ fn prefix(pid: u32) -> String {
 pub fn name_of_collector(pid: u32) -> Option<String> {
     let (sockets, prefix) = (std::fs::read("/proc/net/unix").ok()?, prefix(pid));
     let sockets = String::from_utf8_lossy(&sockets);
-    let mut names = sockets
-        .lines()
-        .filter_map(|line| Some(line.split_once(" @")?.1));
+    let mut names = wavescope_system::machine::abstract_sockets(&sockets);
     names.find(|name| name.starts_with(&prefix)).map(Into::into)
 }
 

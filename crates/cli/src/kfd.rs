@@ -58,11 +58,7 @@ pub fn nodes(topology: &Path, root: &Path) -> Vec<Node> {
 pub fn describe(machine: Option<&Machine>) -> impl Iterator<Item = wavescope_trace::Node> {
     let root = Path::new("/");
     let processors = fs::read_to_string(root.join("proc/cpuinfo")).unwrap_or_default();
-    let of_processor = |name: &str| {
-        let mut pairs = processors.lines().filter_map(|line| line.split_once(':'));
-        let found = pairs.find(|(key, _)| key.trim() == name);
-        found.map_or("", |(_, value)| value.trim())
-    };
+    let of_processor = |name| wavescope_system::machine::processor_fact(&processors, name);
     let describe = |dir: &PathBuf| {
         let mut properties = line(&dir.join("properties"))?;
         properties.extend(line(&dir.join("gpu_id")).map(|id| format!("\ngpu_id {id}")));

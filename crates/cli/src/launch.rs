@@ -7,6 +7,7 @@ mod diagnosis;
     reason = "it runs before `main`, and between `fork` and `exec`"
 )]
 mod inherited;
+pub mod progress;
 #[expect(unsafe_code, reason = "only the C library handles signals")]
 mod signals;
 mod witness;

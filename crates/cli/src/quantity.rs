@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use wavescope_probe::windows::Period;
+
 /// More than any job has ranks.
 const MOST_NUMBERS: u32 = 1 << 20;
 
@@ -60,6 +62,38 @@ pub fn percentage(text: &str) -> Result<f64, String> {
         Ok(percent) if percent.is_finite() && percent >= 0.0 => Ok(percent / 100.0),
         _ => Err("write a percentage that is not negative, such as 5 or 2.5%".into()),
     }
+}
+
+/// A wait, a length and perhaps a count, such as `10s:100ms:5`.
+pub fn period(text: &str) -> Result<Period, String> {
+    let (delay, length, repeats) = match text.split(':').collect::<Vec<_>>()[..] {
+        [delay, length] => (delay, length, "0"),
+        [delay, length, repeats] => (delay, length, repeats),
+        _ => return Err("write two times and perhaps a count, such as 10s:100ms:5".into()),
+    };
+    let period = Period {
+        delay: nanoseconds(duration(delay)?),
+        length: nanoseconds(duration(length)?),
+        repeats: (repeats.trim().parse()).map_err(|_| "the count must be a whole number")?,
+    };
+    match period.length {
+        0 => Err("a window of no length would record nothing; make it longer".into()),
+        _ => Ok(period),
+    }
+}
+
+/// `3:9`, `3:` and `3` count from 0, and leave out the end. Ours count from 1, and include it.
+pub fn launches_from_zero(text: &str) -> Option<String> {
+    let (first, end) = text.split_once(':').unzip();
+    let first = first.unwrap_or(text).parse::<u32>().ok()?.checked_add(1)?;
+    Some(match end {
+        None => first.to_string(),
+        Some("") => format!("{first}-"),
+        Some(end) => {
+            let last = end.parse::<u32>().ok().filter(|&end| end >= first)?;
+            format!("{first}-{last}")
+        }
+    })
 }
 
 #[cfg(test)]

@@ -8,46 +8,21 @@ use std::process::ExitStatus;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags};
+use rustix::process::{Pid, PidfdFlags, geteuid};
 use wavescope_channel::clock;
+use wavescope_system::process::{self, Stat, read, variable};
 use wavescope_trace::Process;
 
 use crate::job::Place;
 
-/// Fields of `/proc/PID/stat`, numbered as in its manual.
-const PARENT: usize = 4;
-const START_TIME: usize = 22;
-const EXIT_CODE: usize = 52;
-
-/// Empty if the process has gone.
-fn read(pid: u32, file: &str) -> Vec<u8> {
-    fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()
-}
-
-fn stat_field(pid: u32, number: usize) -> Option<u64> {
-    let stat = read(pid, "stat");
-    // The second field is a name in brackets, which may hold anything.
-    let rest = std::str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    rest.split_whitespace().nth(number - 3)?.parse().ok()
-}
-
-/// A variable that the process was started with.
-fn variable(environment: &[u8], name: &str) -> Option<String> {
-    let mut entries = environment.split(|&byte| byte == 0);
-    let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-    Some(String::from_utf8_lossy(value?).into())
-}
-
 /// The command of a process that this one's environment has reached, and that still runs.
 pub fn find_heir(name: &str, value: &str) -> Option<String> {
-    let (user, since) = (
-        rustix::process::geteuid().as_raw(),
-        stat_field(std::process::id(), START_TIME),
-    );
-    fs::read_dir("/proc").ok()?.flatten().find_map(|entry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let may_be = entry.metadata().ok()?.uid() == user && stat_field(pid, START_TIME) >= since;
-        (may_be && variable(&read(pid, "environ"), name)? == value)
+    let start_time = |pid| Stat::of(pid)?.start_time;
+    let (user, since) = (geteuid().as_raw(), start_time(std::process::id()));
+    process::all().find_map(|pid| {
+        let owner = fs::metadata(format!("/proc/{pid}")).ok()?.uid();
+        let may_be = owner == user && start_time(pid) >= since;
+        (may_be && variable(&read(pid, "environ"), name)? == value.as_bytes())
             .then(|| String::from_utf8_lossy(read(pid, "comm").trim_ascii_end()).into())
     })
 }
@@ -96,7 +71,7 @@ impl Watch {
 
     /// How it ended. Before Linux 6.15, that is known only until its parent has asked.
     pub fn status(&self) -> Option<ExitStatus> {
-        let unreaped = || Some(stat_field(self.id(), EXIT_CODE)? as i32);
+        let unreaped = || Stat::of(self.id())?.exit_code;
         let status = self.reaped_status().or_else(unreaped);
         status
             .or_else(|| self.reaped_status())
@@ -128,15 +103,14 @@ impl Watch {
     /// Its place in a parallel job.
     pub fn place(&self) -> Option<Place> {
         let environment = read(self.id(), "environ");
-        Place::read(|name| variable(&environment, name))
+        Place::read(|name| Some(String::from_utf8_lossy(variable(&environment, name)?).into()))
     }
 
     pub fn describe(&self) -> Process {
-        let command = read(self.id(), "cmdline");
         Process {
             pid: self.id(),
-            parent: stat_field(self.id(), PARENT).unwrap_or(0) as u32,
-            command: command.strip_suffix(&[0]).unwrap_or(&command).into(),
+            parent: Stat::of(self.id()).map_or(0, |stat| stat.parent),
+            command: process::command(self.id())[..].into(),
             time: clock::boottime(),
         }
     }

@@ -83,12 +83,22 @@ impl Request {
 
     /// What this process's environment asks for.
     pub fn from_environment() -> Self {
-        let text = |name| std::env::var(name).ok().filter(|text| !text.is_empty());
+        Self::read(|name| std::env::var_os(name))
+    }
+
+    /// What the variables of [`Request::environment`] ask for.
+    pub fn read(variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        let text = |name| {
+            variable(name)?
+                .into_string()
+                .ok()
+                .filter(|text| !text.is_empty())
+        };
         let words = |name| -> Vec<String> {
             let list = text(name).unwrap_or_default();
             list.split_whitespace().map(String::from).collect()
         };
-        let files = std::env::var_os(FILES).unwrap_or_default();
+        let files = variable(FILES).unwrap_or_default();
         let files = files.as_bytes().split(|&byte| byte == b'\n');
         Self {
             per_kernel: words(PER_KERNEL),

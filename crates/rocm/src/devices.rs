@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use wavescope_probe::{emit, lock};
+use wavescope_system::gpus::{self, Choice};
 use wavescope_trace::{Device, DeviceId, Space};
 
 use crate::hsa::runtime::{self, Agent, AgentInfo};
@@ -150,10 +151,10 @@ fn hip_indices(addresses: &[String], hip_addresses: &[String], mask: &str) -> Ve
     let card = |address: &str| address.split('.').next().map(str::to_ascii_lowercase);
     let mut indices = vec![None; addresses.len()];
     for (index, hip_address) in hip_addresses.iter().enumerate() {
-        let masked = mask
-            .split(',')
-            .nth(index)
-            .and_then(|word| word.trim().parse().ok());
+        let masked = match gpus::choices(mask).nth(index).flatten() {
+            Some(Choice::Number(number)) => Some(number),
+            _ => None,
+        };
         let exact = addresses
             .iter()
             .position(|address| address.eq_ignore_ascii_case(hip_address));

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use std::{env, fs};
 
 use wavescope_counters::Hardware;
+use wavescope_system::gpus::{self, Choice};
+use wavescope_system::machine;
 
 use crate::abi::*;
 use crate::text;
@@ -139,12 +141,7 @@ fn keep(text: &str) -> *const c_char {
 
 fn describe_cpu(agent: &mut Agent) {
     let info = read("/proc/cpuinfo");
-    let field = |name: &str| {
-        let mut pairs = info.lines().filter_map(|line| line.split_once(':'));
-        pairs
-            .find(|(key, _)| key.trim() == name)
-            .map_or("", |(_, value)| value.trim())
-    };
+    let field = |name| machine::processor_fact(&info, name);
     if agent.cpu_cores_count > 0 {
         agent.r#type = AgentType::CPU;
     }
@@ -196,19 +193,11 @@ fn describe_gpu(agent: &mut Agent, unique_id: u64) {
 
 /// Reads libdrm's list of products. Loading libdrm itself could displace the runtime's own copy.
 fn product_name(agent: &Agent) -> Option<String> {
-    let hex = |text: &str| u16::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok();
-    let revision = hex(&read(format!(
-        "/sys/class/drm/renderD{}/device/revision",
-        agent.drm_render_minor
-    )));
-    let lists =
-        ["/opt/amdgpu", "/usr"].map(|prefix| read(format!("{prefix}/share/libdrm/amdgpu.ids")));
-    lists.iter().flat_map(|list| list.lines()).find_map(|line| {
-        let mut columns = line.splitn(3, ',');
-        let (device, its_revision, name) = (columns.next()?, columns.next()?, columns.next()?);
-        let matches = hex(device)? == agent.device_id
-            && (revision.is_none() || revision == hex(its_revision));
-        matches.then(|| name.trim().into())
+    let minor = agent.drm_render_minor;
+    let revision = read(format!("/sys/class/drm/renderD{minor}/device/revision"));
+    ["/opt/amdgpu", "/usr"].into_iter().find_map(|prefix| {
+        let list = read(format!("{prefix}/share/libdrm/amdgpu.ids"));
+        gpus::product_name(&list, agent.device_id, &revision).map(Into::into)
     })
 }
 
@@ -219,12 +208,8 @@ fn visibility(agent: &Agent, variable: impl Fn(&str) -> Option<String>) -> Agent
     let renumber = |list: Option<String>, number: usize| match list {
         None => Some(number),
         Some(list) => {
-            list.split(',')
-                .map(str::trim)
-                .position(|item| match item.strip_prefix("GPU-") {
-                    Some(id) => u64::from_str_radix(id, 16) == Ok(uuid),
-                    None => item.parse() == Ok(number),
-                })
+            let names = [Choice::Uuid(uuid), Choice::Number(number)].map(Some);
+            gpus::choices(&list).position(|choice| names.contains(&choice))
         }
     };
     let hip_list = [

@@ -16,7 +16,7 @@ use crate::commands::record;
 use crate::error::{self, Remedy, mistake};
 use crate::{answer, launch, traces};
 
-/// The next job, the status so far, and when the first job started, with spaces between them.
+/// The next job, the status so far, and when the first job started.
 pub const VARIABLE: &str = "WAVESCOPE_NEXT_JOB";
 
 #[derive(Default)]
@@ -43,18 +43,14 @@ pub struct Progress {
 
 impl Progress {
     pub fn resume() -> Self {
-        let text = std::env::var(VARIABLE).unwrap_or_default();
-        let mut numbers = text.split(' ').map_while(|word| word.parse::<u64>().ok());
-        let now = || {
-            SystemTime::UNIX_EPOCH
-                .elapsed()
-                .unwrap_or_default()
-                .as_secs()
-        };
+        let text = std::env::var_os(VARIABLE).unwrap_or_default();
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let resumed = launch::progress::decode(&text).map(|(numbers, _)| numbers);
+        let [next, status, started] = resumed.unwrap_or([0, 0, now.as_secs()]);
         Self {
-            next: numbers.next().unwrap_or(0) as usize,
-            status: numbers.next().unwrap_or(0) as u8,
-            started: numbers.next().unwrap_or_else(now),
+            next: next as usize,
+            status: status as u8,
+            started,
         }
     }
 }
@@ -241,8 +237,9 @@ pub fn run(jobs: &[Job], program: &[OsString], progress: &Progress) -> Result<Ex
         return Ok(exit.report());
     }
     if progress.next + 1 < jobs.len() && launch::stop_requests() == 0 {
-        let state = format!("{} {status} {}", progress.next + 1, progress.started);
-        let changes = [(VARIABLE, Some(state.into())), (record::NEXT_PASS, None)];
+        let numbers = [progress.next as u64 + 1, status.into(), progress.started];
+        let state = launch::progress::encode(numbers, "".as_ref());
+        let changes = [(VARIABLE, Some(state)), (record::NEXT_PASS, None)];
         return Err(launch::restart(&changes)).context("cannot start the next run");
     }
     Ok(status.into())

@@ -12,7 +12,7 @@ use super::input::{self, Input, Line};
 use super::job::{self, Job, Progress};
 use super::{Program, avail, legacy_flags};
 use crate::error::mistake;
-use crate::quantity::duration;
+use crate::quantity::{duration, launches_from_zero};
 
 pub const V1: Program = Program {
     name: "rocprof",
@@ -109,21 +109,9 @@ impl Counting {
     }
 }
 
-/// `3:9`, `3:` and `3` count from 0, and leave out the end. Ours count from 1, and include it.
 fn range(text: &str) -> Result<String> {
-    let parse = || {
-        let (first, end) = text.split_once(':').unzip();
-        let first = first.unwrap_or(text).parse::<u32>().ok()?.checked_add(1)?;
-        Some(match end {
-            None => first.to_string(),
-            Some("") => format!("{first}-"),
-            Some(end) => format!(
-                "{first}-{}",
-                end.parse::<u32>().ok().filter(|&end| end >= first)?
-            ),
-        })
-    };
-    parse().ok_or_else(|| mistake(format!("{text} is no range"), "write it as 3:9, 3: or 3"))
+    launches_from_zero(text)
+        .ok_or_else(|| mistake(format!("{text} is no range"), "write it as 3:9, 3: or 3"))
 }
 
 /// The domains of the flags that are on.

@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<()> {
     let (topics, quiet) = (args.recording.topics(), args.recording.output.quiet);
     let run = Run {
         rank: None,
-        ..recording::describe_run(&processes::words(pid, "cmdline"), topics)
+        ..recording::describe_run(&wavescope_system::process::command(pid), topics)
     };
     let settings = args.recording.settings()?;
     let (mut output, file) = args.recording.output.create("run")?;

@@ -1,10 +1,10 @@
 //! A thread that has finalized CUPTI still has to return through it. If CUPTI has started again by
 //! then, the thread crashes. No callback tells when it is out, so we watch it run on.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use wavescope_probe::thread;
+use wavescope_system::process::Stat;
 use wavescope_trace::ThreadId;
 
 /// Far more of the processor's time than the way out takes.
@@ -50,9 +50,7 @@ impl Caller {
     }
 
     fn is_asleep(&self) -> Option<bool> {
-        let status = fs::read(format!("/proc/self/task/{}/stat", self.thread.0)).ok()?;
-        let after_name = status.rsplit(|&byte| byte == b')').next()?;
-        Some(after_name.starts_with(b" S") || after_name.starts_with(b" Z"))
+        Some("SZ".contains(Stat::of(self.thread.0)?.state))
     }
 }
 

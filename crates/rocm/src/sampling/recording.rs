@@ -1,17 +1,15 @@
 //! Samples for `wavescope record --pc-sampling`, and reports the samples as events.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 use foldhash::HashMap;
 use wavescope_counters::Request;
 use wavescope_probe::{Topics, emit, lock};
+use wavescope_system::gpus::FilePart;
 use wavescope_trace::{CodeImage, CodeObject, CodeObjectId, Loss, Samples, Site, SiteId, Time};
 
 use super::{Batch, Error, Method, Place, Sampler, Settings, Unit, offers};
@@ -72,44 +70,16 @@ fn sample(node: u32) -> Result<(), Error> {
 
 /// A code object's file, which the collector needs only if a sample lands in it.
 enum Image {
-    /// A path, and an offset and a size in that file.
-    File(PathBuf, u64, Option<u64>),
+    File(FilePart),
     /// The program may free what it loaded from, so this is a copy.
     Bytes(Vec<u8>),
 }
 
 impl Image {
-    /// From a URI such as `file:///a%20b#offset=0x1000&size=512`.
-    fn in_file(uri: &[u8]) -> Option<Self> {
-        let uri = str::from_utf8(uri).ok()?.strip_prefix("file://")?;
-        let (escaped, parameters) = uri.split_once(['#', '?']).unwrap_or((uri, ""));
-        let mut parts = escaped.split('%');
-        let mut path = parts.next()?.as_bytes().to_vec();
-        for part in parts {
-            path.push(u8::from_str_radix(part.get(..2)?, 16).ok()?);
-            path.extend(part[2..].bytes());
-        }
-        let number = |key: &str| {
-            let text = parameters
-                .split('&')
-                .find_map(|pair| pair.strip_prefix(key))?;
-            match text.strip_prefix("0x") {
-                Some(digits) => u64::from_str_radix(digits, 16).ok(),
-                None => text.parse().ok(),
-            }
-        };
-        let path = OsStr::from_bytes(&path).into();
-        Some(Self::File(
-            path,
-            number("offset=").unwrap_or(0),
-            number("size="),
-        ))
-    }
-
     fn read(self) -> Option<Vec<u8>> {
         let (path, offset, size) = match self {
             Self::Bytes(bytes) => return Some(bytes),
-            Self::File(path, offset, size) => (path, offset, size),
+            Self::File(part) => (part.path, part.offset, part.bytes),
         };
         let file = File::open(path).ok()?;
         let size = size.or_else(|| file.metadata().ok()?.len().checked_sub(offset))?;
@@ -136,12 +106,17 @@ pub fn code_loaded(object: &CodeObject, storage: Storage) {
     let copy = || match storage {
         // Reading it as a file fails cleanly if the program has unmapped it already.
         Storage::Memory { address, bytes } => {
-            Image::File("/proc/self/mem".into(), address, Some(bytes)).read()
+            let part = FilePart {
+                path: "/proc/self/mem".into(),
+                offset: address,
+                bytes: Some(bytes),
+            };
+            Image::File(part).read()
         }
         _ => None,
     };
-    if let Some(image) = Image::in_file(object.uri.as_bytes()).or_else(|| copy().map(Image::Bytes))
-    {
+    let in_file = FilePart::of_uri(object.uri.as_bytes()).map(Image::File);
+    if let Some(image) = in_file.or_else(|| copy().map(Image::Bytes)) {
         lock(&KNOWN).images.insert(object.id, image);
     }
 }

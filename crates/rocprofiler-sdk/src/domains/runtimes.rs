@@ -56,12 +56,7 @@ fn version_in_file_name(file: &str) -> Option<u64> {
     let path = discovery::file_of(|image| image.is_named(file))?
         .canonicalize()
         .ok()?;
-    let mut numbers = path
-        .file_name()?
-        .to_str()?
-        .strip_prefix(file)?
-        .split('.')
-        .skip(1);
-    let mut next = || numbers.next()?.parse::<u64>().ok();
-    Some(next()? * 10_000 + next()? * 100)
+    let version = wavescope_system::machine::library_version(path.file_name()?.to_str()?)?;
+    let [major, minor] = version.map(u64::from);
+    Some(major * 10_000 + minor * 100)
 }

@@ -102,11 +102,7 @@ fn inaccessible(level: Level, file: &Path, cause: &io::Error, root: &Path) -> Fi
 
 fn group_name(gid: u32, root: &Path) -> Option<String> {
     let groups = fs::read_to_string(root.join("etc/group")).ok()?;
-    groups.lines().find_map(|entry| {
-        let mut fields = entry.split(':');
-        let name = fields.next()?;
-        (fields.nth(1)?.parse() == Ok(gid)).then(|| name.into())
-    })
+    wavescope_system::machine::group_name(&groups, gid).map(Into::into)
 }
 
 #[cfg(test)]

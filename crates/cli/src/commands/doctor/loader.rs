@@ -5,6 +5,8 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
+use wavescope_system::machine;
+
 use super::binary::Binary;
 
 const DEFAULT_DIRS: [&str; 3] = ["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"];
@@ -36,10 +38,8 @@ impl Loader {
         let cache = Command::new("/sbin/ldconfig").arg("-p").output();
         let cache = cache.map(|output| output.stdout).unwrap_or_default();
         let mut system = Vec::new();
-        for entry in String::from_utf8_lossy(&cache).lines() {
-            let file = entry.split_once(" => ").map(|(_, file)| file);
-            let dir = file.and_then(|file| Some(PathBuf::from(file.rsplit_once('/')?.0)));
-            system.extend(dir.filter(|dir| !system.contains(dir)));
+        for dir in machine::library_directories(&String::from_utf8_lossy(&cache)) {
+            system.extend(Some(PathBuf::from(dir)).filter(|dir| !system.contains(dir)));
         }
         system.extend(DEFAULT_DIRS.map(PathBuf::from));
         let list = env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty());

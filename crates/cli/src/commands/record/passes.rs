@@ -3,9 +3,7 @@
 //! A process launches one program, so for the next pass this one replaces itself with the same
 //! command line, and a variable that says where it had got to.
 
-use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -35,9 +33,10 @@ impl Pass {
     /// `only` is the argument of `--pass`, and `output` the trace that it would add to.
     pub fn choose(mut all: Vec<Request>, only: Option<u16>, output: &Path) -> Result<Self> {
         let count = all.len();
-        let resumed = std::env::var_os(VARIABLE).and_then(|text| parse(&text));
+        let resumed = std::env::var_os(VARIABLE);
+        let resumed = resumed.as_deref().and_then(launch::progress::decode);
         let (number, input_offset, trace) = match (resumed, only.map(usize::from)) {
-            (Some((number, offset, trace)), _) => (number, offset, Some(trace)),
+            (Some(([number, offset], trace)), _) => (number as usize, offset, Some(trace.into())),
             (None, Some(number @ 2..)) => (number, 0, Some(output.into())),
             (None, _) => (1, rustix::fs::tell(std::io::stdin()).unwrap_or(0), None),
         };
@@ -125,21 +124,10 @@ impl Pass {
     fn start_next(&self, trace: &Path) -> std::io::Error {
         // Only a file can be read again, as `announce` has said.
         let _ = seek(std::io::stdin(), SeekFrom::Start(self.input_offset));
-        let mut state = OsString::from(format!("{}:{}:", self.number + 1, self.input_offset));
-        state.push(trace);
+        let numbers = [self.number as u64 + 1, self.input_offset];
+        let state = launch::progress::encode(numbers, trace.as_os_str());
         launch::restart(&[(VARIABLE, Some(state))])
     }
-}
-
-fn parse(state: &OsStr) -> Option<(usize, u64, PathBuf)> {
-    let mut parts = state.as_bytes().splitn(3, |&byte| byte == b':');
-    let mut number = || str::from_utf8(parts.next()?).ok()?.parse::<u64>().ok();
-    let (pass, offset) = (number()?, number()?);
-    Some((
-        pass as usize,
-        offset,
-        OsStr::from_bytes(parts.next()?).into(),
-    ))
 }
 
 fn announce(count: usize) {

@@ -8,7 +8,7 @@ use wavescope_probe::windows::{Period, RANGES_VARIABLE, Windows};
 use wavescope_trace::{Notice, Severity};
 
 use crate::launch::Launch;
-use crate::quantity::{duration, nanoseconds};
+use crate::quantity::{duration, nanoseconds, period};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -44,23 +44,6 @@ fn range_name(text: &str) -> Result<String, String> {
     match text.is_empty() || text.contains('\n') {
         true => Err("write the whole name of a range, on one line".into()),
         false => Ok(text.into()),
-    }
-}
-
-fn period(text: &str) -> Result<Period, String> {
-    let (delay, length, repeats) = match text.split(':').collect::<Vec<_>>()[..] {
-        [delay, length] => (delay, length, "0"),
-        [delay, length, repeats] => (delay, length, repeats),
-        _ => return Err("write two times and perhaps a count, such as 10s:100ms:5".into()),
-    };
-    let period = Period {
-        delay: nanoseconds(duration(delay)?),
-        length: nanoseconds(duration(length)?),
-        repeats: (repeats.trim().parse()).map_err(|_| "the count must be a whole number")?,
-    };
-    match period.length {
-        0 => Err("a window of no length would record nothing; make it longer".into()),
-        _ => Ok(period),
     }
 }
 
