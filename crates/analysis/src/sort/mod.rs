@@ -120,13 +120,19 @@ impl<T: Stored> Sorter<T> {
 /// times faster than the general sort, which takes over if they turn out not to.
 fn sort_roughly_sorted<T: Ord + Clone>(items: &mut [T]) {
     const MOVES_FOR_EACH: usize = 8;
-    let (mut moves, mut index) = (0, 0);
-    while let Some(skipped) = items[index..].array_windows().position(|[a, b]| b < a) {
-        index += skipped + 1;
-        let (item, mut place) = (items[index].clone(), index);
-        while place > 0 && item < items[place - 1] {
+    let mut moves = 0;
+    for index in 1..items.len() {
+        if items[index] >= items[index - 1] {
+            continue;
+        }
+        let item = items[index].clone();
+        let mut place = index;
+        loop {
             items[place] = items[place - 1].clone();
             place -= 1;
+            if place == 0 || item >= items[place - 1] {
+                break;
+            }
         }
         items[place] = item;
         moves += index - place;

@@ -16,7 +16,7 @@ pub enum Class {
 
 /// Stretches of time, each with its [`Class`].
 #[derive(Clone)]
-pub struct Stretches(pub Entries<2>);
+pub struct Stretches(pub Entries<1>);
 
 impl Stretches {
     pub fn new(spool: &Spool) -> Self {
@@ -29,8 +29,9 @@ impl Stretches {
     }
 
     #[inline(always)]
-    pub fn entry(start: u64, length: u64, class: Class) -> Entry<2> {
-        Entry(start, [class as u64, length])
+    pub fn entry(start: u64, length: u64, class: Class) -> Entry<1> {
+        // That leaves room for 146 years.
+        Entry(start, [length.min(u64::MAX >> 2) << 2 | class as u64])
     }
 
     /// Adds those of a process, moved to the clock that all files share.
@@ -51,20 +52,29 @@ impl Stretches {
             mut copies,
         ] = [Union::default(); 5];
         let (mut first, mut sorted) = (None, self.0.finish()?);
-        while let entries @ [Entry(start, _), ..] = sorted.take_some()? {
-            first.get_or_insert(*start);
-            for &Entry(start, [class, length]) in entries {
-                let end = start.saturating_add(length);
-                if class == Class::Compute as u64 && compute.reached == all.reached {
+        let decode = |&Entry(start, [coded]): &Entry<1>| {
+            (start, start.saturating_add(coded >> 2), coded & 3)
+        };
+        while let mut entries @ &[Entry(start, _), ..] = sorted.take_some()? {
+            first.get_or_insert(start);
+            loop {
+                if compute.reached == all.reached {
                     // With nothing else under way, all three grow alike.
                     let before = compute.covered;
-                    compute.add(start, end);
+                    while let Some((start, end, class)) = entries.first().map(decode)
+                        && class == Class::Compute as u64
+                    {
+                        compute.add(start, end);
+                        entries = &entries[1..];
+                    }
                     for union in [&mut kernels, &mut all] {
                         union.covered += compute.covered - before;
                         union.reached = compute.reached;
                     }
-                    continue;
                 }
+                let Some((start, end, class)) = entries.split_off_first().map(decode) else {
+                    break;
+                };
                 all.add(start, end);
                 if class == Class::Copy as u64 {
                     copies.add(start, end);

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use super::entries::{Entries, Entry, interleave};
+use super::entries::{Entries, Entry, Interleaved, interleave};
 use super::launches::Credit;
 use super::ranges::{Names, Opening};
 use super::tree::{MOST_COMPARED, Tree};
@@ -28,11 +28,7 @@ pub fn tree(names: &Names, openings: Entries<3>, launches: Entries<2>) -> Result
         ..Replay::default()
     };
     replay.tree.by_name = vec![Credit::default(); names.rows.len()];
-    interleave(
-        &mut replay,
-        (openings.finish()?, Replay::open),
-        (launches.finish()?, Replay::launch),
-    )?;
+    interleave(&mut replay, openings.finish()?, launches.finish()?)?;
     replay.stop_until(u64::MAX);
     for thread in &mut replay.threads {
         thread.pop_until(u64::MAX, &mut replay.tree);
@@ -76,6 +72,8 @@ struct Thread {
     stacks: Vec<(usize, Vec<Pushed>)>,
     /// How many those are in all.
     open: usize,
+    /// None of them ends before this.
+    next_end: u64,
 }
 
 struct Pushed {
@@ -94,6 +92,17 @@ enum Account {
     Name,
     /// Nor for this one, which is inside one of its own name that has the credit.
     Repeat,
+}
+
+impl Account {
+    #[inline(always)]
+    fn add(self, credit: Credit, name: usize, tree: &mut Tree) {
+        match self {
+            Self::Node(node) => tree.nodes[node as usize].credit.add(credit),
+            Self::Name => tree.by_name[name].add(credit),
+            Self::Repeat => {}
+        }
+    }
 }
 
 impl Replay {
@@ -115,42 +124,42 @@ impl Replay {
         place
     }
 
-    #[inline(always)]
-    fn launch(&mut self, mut launches: &[Entry<2>]) {
-        while let [Entry(time, [id, length]), rest @ ..] = launches {
-            let (place, is_only) = match self.pushers[..] {
-                // Its other threads work for it, as does the one for PyTorch's backward pass.
-                [only] => (only, true),
-                _ => (self.thread(*id), false),
-            };
-            if !self.stops.is_empty() {
-                self.stop_until(*time);
-            }
-            let thread = &mut self.threads[place];
-            let next_pop = thread.pop_until(*time, &mut self.tree);
-            let next_stop = self.stops.peek().map(|&Reverse((end, _))| end);
-            let until = next_pop.min(next_stop.unwrap_or(u64::MAX));
-            // Those that follow in the same ranges are credited at once.
-            let mut credit = Credit::of(*length);
-            launches = rest;
-            while let [Entry(time, [other, length]), rest @ ..] = launches
-                && *time < until
-                && (is_only || other == id)
-            {
-                credit.add(Credit::of(*length));
-                launches = rest;
-            }
-            thread.sum.add(credit);
-            self.sum.add(credit);
-            if thread.open == 0 && next_stop.is_none() {
-                self.tree.outside.add(credit);
+    #[inline(never)]
+    fn start(&mut self, range: Opening, end: u64) {
+        self.stop_until(range.start);
+        if let Some(node) = self.tree.place(None, range.row) {
+            self.tree.nodes[node].add_ranges(1, range.length);
+        }
+        let started = &mut self.started[range.row];
+        if started.open == 0 {
+            started.before = self.sum;
+        }
+        started.open += 1;
+        self.stops.push(Reverse((end, range.row)));
+    }
+
+    /// Closes the start/stop ranges that have ended by `time`.
+    fn stop_until(&mut self, time: u64) {
+        while let Some(&Reverse((end, name))) = self.stops.peek()
+            && end <= time
+        {
+            self.stops.pop();
+            let started = &mut self.started[name];
+            started.open -= 1;
+            if started.open == 0 {
+                let credit = self.sum.less(started.before);
+                match self.tree.place(None, name) {
+                    Some(node) => self.tree.nodes[node].credit.add(credit),
+                    None => self.tree.by_name[name].add(credit),
+                }
             }
         }
     }
+}
 
-    /// Nothing else happens before `next`.
+impl Interleaved<3, 2> for Replay {
     #[inline(always)]
-    fn open(&mut self, entry: Entry<3>, next: u64) {
+    fn first(&mut self, entry: Entry<3>, next: u64, ahead: &mut &[Entry<2>]) {
         let range = Opening::from(entry);
         let mut end = range.start.saturating_add(range.length.unwrap_or(u64::MAX));
         let Some(thread) = range.thread else {
@@ -189,8 +198,18 @@ impl Replay {
             None if outer.any(|outer| outer.name == range.row as u32) => Account::Repeat,
             None => Account::Name,
         };
+        // Most ranges have none inside them, and then need not be kept.
         if end <= next {
-            return;
+            if ahead.first().is_none_or(|launch| end <= launch.0) {
+                return;
+            }
+            let is_all_quiet = self.pushers.len() == 1 && self.stops.is_empty();
+            if is_all_quiet && end <= thread.next_end && end <= ahead[ahead.len() - 1].0 {
+                let credit = Credit::take(ahead, |launch| launch.0 < end);
+                account.add(credit, range.row, &mut self.tree);
+                thread.sum.add(credit);
+                return self.sum.add(credit);
+            }
         }
         stack.push(Pushed {
             end,
@@ -199,63 +218,56 @@ impl Replay {
             before: thread.sum,
         });
         thread.open += 1;
+        thread.next_end = thread.next_end.min(end);
     }
 
-    #[inline(never)]
-    fn start(&mut self, range: Opening, end: u64) {
-        self.stop_until(range.start);
-        if let Some(node) = self.tree.place(None, range.row) {
-            self.tree.nodes[node].add_ranges(1, range.length);
+    #[inline(always)]
+    fn second(&mut self, launches: &mut &[Entry<2>], last: u64) {
+        let Some(&Entry(time, [id, length])) = launches.split_off_first() else {
+            return;
+        };
+        let (place, is_only) = match self.pushers[..] {
+            // Its other threads work for it, as does the one for PyTorch's backward pass.
+            [only] => (only, true),
+            _ => (self.thread(id), false),
+        };
+        if !self.stops.is_empty() {
+            self.stop_until(time);
         }
-        let started = &mut self.started[range.row];
-        if started.open == 0 {
-            started.before = self.sum;
-        }
-        started.open += 1;
-        self.stops.push(Reverse((end, range.row)));
-    }
-
-    /// Closes the start/stop ranges that have ended by `time`.
-    fn stop_until(&mut self, time: u64) {
-        while let Some(&Reverse((end, name))) = self.stops.peek()
-            && end <= time
-        {
-            self.stops.pop();
-            let started = &mut self.started[name];
-            started.open -= 1;
-            if started.open == 0 {
-                let credit = self.sum.less(started.before);
-                match self.tree.place(None, name) {
-                    Some(node) => self.tree.nodes[node].credit.add(credit),
-                    None => self.tree.by_name[name].add(credit),
-                }
-            }
+        let thread = &mut self.threads[place];
+        thread.pop_until(time, &mut self.tree);
+        let next_stop = self.stops.peek().map(|&Reverse((end, _))| end);
+        let until = thread.next_end.min(next_stop.unwrap_or(u64::MAX));
+        let until = until.min(last.saturating_add(1));
+        // Those that follow in the same ranges are credited at once.
+        let mut credit = Credit::take(launches, |&Entry(time, [other, _])| {
+            time < until && (is_only || other == id)
+        });
+        credit.add(Credit::of(length));
+        thread.sum.add(credit);
+        self.sum.add(credit);
+        if thread.open == 0 && next_stop.is_none() {
+            self.tree.outside.add(credit);
         }
     }
 }
 
 impl Thread {
-    /// Closes the pushed ranges that have ended by `time`, and returns when the next one ends.
+    /// Closes the pushed ranges that have ended by `time`.
     #[inline(always)]
-    fn pop_until(&mut self, time: u64, tree: &mut Tree) -> u64 {
-        let mut next = u64::MAX;
+    fn pop_until(&mut self, time: u64, tree: &mut Tree) {
+        if time < self.next_end {
+            return;
+        }
+        self.next_end = u64::MAX;
         for (_, stack) in &mut self.stacks {
-            while let Some(range) = stack.last() {
-                if range.end > time {
-                    next = next.min(range.end);
-                    break;
-                }
+            while let Some(range) = stack.pop_if(|range| range.end <= time) {
                 let credit = self.sum.less(range.before);
-                match range.account {
-                    _ if credit.operations == 0 => {}
-                    Account::Node(node) => tree.nodes[node as usize].credit.add(credit),
-                    Account::Name => tree.by_name[range.name as usize].add(credit),
-                    Account::Repeat => {}
-                }
-                stack.pop();
+                range.account.add(credit, range.name as usize, tree);
                 self.open -= 1;
             }
+            let end = stack.last().map_or(u64::MAX, |range| range.end);
+            self.next_end = self.next_end.min(end);
         }
-        next
     }
 }

@@ -1,5 +1,7 @@
 //! Running statistics of lengths of time.
 
+use std::hint::cold_path;
+
 use serde::Serialize;
 use wavescope_trace::Span;
 
@@ -67,11 +69,21 @@ impl Durations {
     #[inline(always)]
     pub fn add_length(&mut self, length: u64) {
         self.finished += 1;
-        self.total = self.total.saturating_add(length);
+        // What seldom changes is seldom stored.
+        self.total = self.total.checked_add(length).unwrap_or_else(|| {
+            cold_path();
+            u64::MAX
+        });
         // At most the square of the total, so it is exact for as long as that is.
         self.squares = self.squares.wrapping_add(u128::from(length).pow(2));
-        self.least = self.least.min(length);
-        self.most = self.most.max(length);
+        if length < self.least {
+            cold_path();
+            self.least = length;
+        }
+        if length > self.most {
+            cold_path();
+            self.most = length;
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {

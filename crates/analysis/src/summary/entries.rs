@@ -8,7 +8,7 @@ use crate::sort::{Sorted, Sorter, Spool, Stored};
 /// At most 128 KiB of entries, so that they are sorted while they are in the cache.
 const MOST_PENDING: usize = 1 << 12;
 
-/// A key, which is mostly a time, and two or three values. The first value breaks ties.
+/// A key, which is mostly a time, and up to three values. The first value breaks ties.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<const N: usize>(pub u64, pub [u64; N]);
 
@@ -24,6 +24,12 @@ impl<const N: usize> PartialOrd for Entry<N> {
     #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
+    }
+
+    /// Keys are seldom equal.
+    #[inline]
+    fn ge(&self, other: &Self) -> bool {
+        self.0 > other.0 || self.0 == other.0 && self.1[0] >= other.1[0]
     }
 }
 
@@ -126,38 +132,44 @@ pub fn entries<const N: usize>(spool: &Spool) -> Entries<N> {
     Sorter::new(spool, MOST_PENDING)
 }
 
+/// What [`interleave`] visits the entries of two sorters with.
+pub trait Interleaved<const A: usize, const B: usize> {
+    /// No later entry of the first has a key below `next`. `ahead` are the next few of the second,
+    /// and none only at its end. It may take some from their front, but not all.
+    fn first(&mut self, entry: Entry<A>, next: u64, ahead: &mut &[Entry<B>]);
+
+    /// Takes one or more from the front of `entries`, but none whose key is above `last`.
+    fn second(&mut self, entries: &mut &[Entry<B>], last: u64);
+}
+
 /// Visits the entries of `first` and `second` in the order of their keys, those of `first` ahead
-/// where keys are equal. Each of `first` comes with a key that no later entry is below. Those of
-/// `second` come several at a time.
+/// where keys are equal.
 #[inline]
-pub fn interleave<S, const A: usize, const B: usize>(
-    state: &mut S,
-    (mut first, visit_first): (Sorted<Entry<A>>, impl Fn(&mut S, Entry<A>, u64)),
-    (mut second, visit_second): (Sorted<Entry<B>>, impl Fn(&mut S, &[Entry<B>])),
+pub fn interleave<const A: usize, const B: usize>(
+    visitor: &mut impl Interleaved<A, B>,
+    mut first: Sorted<Entry<A>>,
+    mut second: Sorted<Entry<B>>,
 ) -> Result<(), Error> {
-    let (mut firsts, mut seconds) = (first.take_some()?, second.take_some()?);
-    loop {
-        let bound = firsts.first().map(|entry| entry.0);
-        let is_earlier = |entry: &&Entry<B>| bound.is_none_or(|bound| entry.0 < bound);
-        let earlier = seconds.iter().take_while(is_earlier).count();
-        if earlier > 0 {
-            visit_second(state, &seconds[..earlier]);
-            seconds = &seconds[earlier..];
-            if seconds.is_empty() {
-                seconds = second.take_some()?;
-                continue;
+    let mut seconds = second.take_some()?;
+    while let firsts @ [_, ..] = first.take_some()? {
+        for (index, &entry) in firsts.iter().enumerate() {
+            while seconds.first().is_some_and(|other| other.0 < entry.0) {
+                visitor.second(&mut seconds, entry.0 - 1);
+                if seconds.is_empty() {
+                    seconds = second.take_some()?;
+                }
             }
-        }
-        let Some(&entry) = firsts.split_off_first() else {
-            return Ok(());
-        };
-        let next = firsts.first().map_or(0, |next| next.0);
-        let next = seconds.first().map_or(next, |other| other.0.min(next));
-        visit_first(state, entry, next);
-        if firsts.is_empty() {
-            firsts = first.take_some()?;
+            let next = firsts.get(index + 1).unwrap_or(&entry).0;
+            visitor.first(entry, next, &mut seconds);
         }
     }
+    while !seconds.is_empty() {
+        visitor.second(&mut seconds, u64::MAX);
+        if seconds.is_empty() {
+            seconds = second.take_some()?;
+        }
+    }
+    Ok(())
 }
 
 /// The key for a time on the clock that all files share, which can be negative.

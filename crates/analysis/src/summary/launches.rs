@@ -5,7 +5,7 @@ use wavescope_trace::{Call, Span, ThreadId, Time, Timing, Work};
 
 use super::Launched;
 use super::durations::Durations;
-use super::entries::{Entries, Entry, entries, interleave};
+use super::entries::{Entries, Entry, Interleaved, entries, interleave};
 use crate::Error;
 use crate::sort::Spool;
 
@@ -28,6 +28,25 @@ impl Credit {
             operations: 1,
             timed: u64::from(length != 0),
             gpu_ns: to_option(length).unwrap_or(0),
+        }
+    }
+
+    /// Takes launches from the front for as long as they `belong`, and sums them.
+    #[inline(always)]
+    pub fn take(launches: &mut &[Entry<2>], belongs: impl Fn(&Entry<2>) -> bool) -> Self {
+        let (count, mut coded, mut timed) = (launches.len(), 0_u64, 0);
+        while let [launch @ Entry(_, [_, length]), rest @ ..] = launches
+            && belongs(launch)
+        {
+            coded = coded.wrapping_add(*length);
+            timed += u64::from(*length != 0);
+            *launches = rest;
+        }
+        Self {
+            operations: (count - launches.len()) as u64,
+            timed,
+            // A length is coded as one more.
+            gpu_ns: coded.wrapping_sub(timed),
         }
     }
 
@@ -163,21 +182,35 @@ impl Origins {
         if orphans.is_empty() {
             return Ok(());
         }
-        type State<'a> = (&'a mut Origins, Option<Entry<2>>);
-        let call = |(_, latest): &mut State, call: Entry<2>, _| {
-            *latest = latest.filter(|latest| latest.0 == call.0).or(Some(call));
+        let mut join = Join {
+            origins: self,
+            call: None,
         };
-        let orphan = |(origins, latest): &mut State, Entry(key, [sort, start, length])| {
-            let Some(Entry(_, [time, thread])) = latest.filter(|call| call.0 == key) else {
-                return origins.unknown.add(Credit::of(length));
-            };
-            origins.add_delay(sort as usize, Some(Time(time)), to_option(start).map(Time));
-            origins.launches.push(Entry(time, [thread, length]));
+        interleave(&mut join, calls.finish()?, orphans.finish()?)
+    }
+}
+
+/// Takes calls and orphans in the order of their correlations.
+struct Join<'a> {
+    origins: &'a mut Origins,
+    /// The first with the latest correlation.
+    call: Option<Entry<2>>,
+}
+
+impl Interleaved<2, 3> for Join<'_> {
+    fn first(&mut self, call: Entry<2>, _: u64, _: &mut &[Entry<3>]) {
+        self.call = self.call.filter(|other| other.0 == call.0).or(Some(call));
+    }
+
+    fn second(&mut self, orphans: &mut &[Entry<3>], _: u64) {
+        let Some(&Entry(key, [sort, start, length])) = orphans.split_off_first() else {
+            return;
         };
-        let (calls, orphans) = (calls.finish()?, orphans.finish()?);
-        let each = |state: &mut State, all: &[Entry<3>]| {
-            all.iter().for_each(|&entry| orphan(state, entry));
+        let Some(Entry(_, [time, thread])) = self.call.filter(|call| call.0 == key) else {
+            return self.origins.unknown.add(Credit::of(length));
         };
-        interleave(&mut (self, None), (calls, call), (orphans, each))
+        let start = to_option(start).map(Time);
+        (self.origins).add_delay(sort as usize, Some(Time(time)), start);
+        self.origins.launches.push(Entry(time, [thread, length]));
     }
 }

@@ -70,11 +70,15 @@ impl Column {
         let (before, is_last) = (self.standing.take(), numbers.repeating().is_some());
         match (numbers.take_run(), self.is_serial()) {
             (None, false) => numbers.take_many(values),
-            (None, true) => {
-                numbers.take_many(values);
-                self.sum(values, |step| step);
+            (None, true) => numbers.take_steps(&mut self.latest, values),
+            (Some(step @ 1..), true) => {
+                let mut latest = self.latest;
+                for value in values {
+                    latest = latest.wrapping_add_signed(unzigzag(step));
+                    *value = latest;
+                }
+                self.latest = latest;
             }
-            (Some(step @ 1..), true) => self.sum(values, |_| step),
             (Some(number), _) => {
                 let value = self.latest + number;
                 (self.standing, self.is_settled) = (Some(value), is_last);
@@ -83,16 +87,6 @@ impl Column {
                 }
             }
         }
-    }
-
-    #[inline(always)]
-    fn sum(&mut self, values: &mut [u64], step: impl Fn(u64) -> u64) {
-        let mut latest = self.latest;
-        for value in values {
-            latest = latest.wrapping_add_signed(unzigzag(step(*value)));
-            *value = latest;
-        }
-        self.latest = latest;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::decode::BLOCK_ROWS;
 use super::varint::{put, take};
+use crate::fields::unzigzag;
 
 /// Appends numbers as [`put`] would.
 #[inline(always)]
@@ -81,12 +82,25 @@ impl<'a> Numbers<'a> {
         })
     }
 
-    /// Fills `values`, looking at many bytes at a time. A number that is too long reads as the last.
-    pub fn take_many(&mut self, mut values: &mut [u64]) {
+    /// Fills `values`. A number that is too long reads as the last.
+    pub fn take_many(&mut self, values: &mut [u64]) {
+        self.take_as(&mut AsStored, values);
+    }
+
+    /// Takes the numbers as zigzag steps from `latest`, and fills `values` with where they lead.
+    pub fn take_steps(&mut self, latest: &mut u64, values: &mut [u64]) {
+        let mut sum = Summed(*latest);
+        self.take_as(&mut sum, values);
+        *latest = sum.0;
+    }
+
+    /// Looks at many bytes at a time.
+    #[inline(always)]
+    fn take_as(&mut self, meaning: &mut impl Meaning, mut values: &mut [u64]) {
         let mut rest = self.bytes;
         if values
             .try_into()
-            .is_ok_and(|block| take_uniform(&mut rest, block))
+            .is_ok_and(|block| take_uniform(&mut rest, meaning, block))
         {
             values = &mut [];
         }
@@ -95,12 +109,12 @@ impl<'a> Numbers<'a> {
             let word = word.map_or(MORE, |&word| u64::from_le_bytes(word));
             let ends = !word & MORE;
             let (taken, length) = if let (1.., Some(window)) = (ends as u32, rest.first_chunk()) {
-                take_window(window, values)
+                take_window(window, meaning, values)
             } else if ends != 0 {
-                values[0] = join_sevens(word & (ends ^ (ends - 1)));
+                values[0] = meaning.of(join_sevens(word & (ends ^ (ends - 1))));
                 (1, ends.trailing_zeros() as usize / 8 + 1)
             } else {
-                values[0] = take(&mut rest).unwrap_or(self.last);
+                values[0] = meaning.of(take(&mut rest).unwrap_or(self.last));
                 (1, 0)
             };
             (values, rest) = (&mut values[taken..], &rest[length..]);
@@ -109,34 +123,102 @@ impl<'a> Numbers<'a> {
     }
 }
 
+/// Turns stored numbers into values. Short ones take two steps, of which the first is vector code.
+trait Meaning {
+    fn of(&mut self, number: u64) -> u64;
+
+    fn prepare(number: u32) -> u32;
+
+    fn of_prepared(&mut self, prepared: u32) -> u64;
+
+    #[inline(always)]
+    fn fill(&mut self, values: &mut [u64], prepared: &[u32]) {
+        for (value, &prepared) in values.iter_mut().zip(prepared) {
+            *value = self.of_prepared(prepared);
+        }
+    }
+}
+
+struct AsStored;
+
+impl Meaning for AsStored {
+    #[inline(always)]
+    fn of(&mut self, number: u64) -> u64 {
+        number
+    }
+
+    #[inline(always)]
+    fn prepare(number: u32) -> u32 {
+        number
+    }
+
+    #[inline(always)]
+    fn of_prepared(&mut self, prepared: u32) -> u64 {
+        prepared.into()
+    }
+}
+
+/// The sum of the steps so far.
+struct Summed(u64);
+
+impl Meaning for Summed {
+    #[inline(always)]
+    fn of(&mut self, number: u64) -> u64 {
+        self.0 = self.0.wrapping_add_signed(unzigzag(number));
+        self.0
+    }
+
+    #[inline(always)]
+    fn prepare(number: u32) -> u32 {
+        number >> 1 ^ (number & 1).wrapping_neg()
+    }
+
+    #[inline(always)]
+    fn of_prepared(&mut self, step: u32) -> u64 {
+        self.0 = self.0.wrapping_add_signed(step.cast_signed().into());
+        self.0
+    }
+}
+
 /// Takes a whole block at once if all its numbers have one byte, or all have two.
-#[inline]
-fn take_uniform(bytes: &mut &[u8], values: &mut [u64; BLOCK_ROWS]) -> bool {
+#[inline(always)]
+fn take_uniform<M: Meaning>(
+    bytes: &mut &[u8],
+    meaning: &mut M,
+    values: &mut [u64; BLOCK_ROWS],
+) -> bool {
+    let mut prepared = [0; BLOCK_ROWS];
     if let Some((singles, rest)) = bytes.split_first_chunk::<BLOCK_ROWS>()
         && singles.iter().fold(0, |bits, byte| bits | byte) < 0x80
     {
-        (values.iter_mut().zip(singles)).for_each(|(value, &byte)| *value = byte.into());
+        for (word, &byte) in prepared.iter_mut().zip(singles) {
+            *word = M::prepare(byte.into());
+        }
         *bytes = rest;
-        return true;
-    }
-    if let Some(pairs) = bytes.as_chunks().0.first_chunk::<BLOCK_ROWS>()
+    } else if let Some(pairs) = bytes.as_chunks().0.first_chunk::<BLOCK_ROWS>()
         && let pairs = pairs.iter().map(|&pair| u16::from_le_bytes(pair))
         && pairs.clone().fold(0, |odd, pair| odd | (pair ^ 0x80)) & 0x8080 == 0
     {
-        for (value, pair) in values.iter_mut().zip(pairs) {
-            *value = (pair & 0x7f | pair >> 1 & 0x3f80).into();
+        for (word, pair) in prepared.iter_mut().zip(pairs) {
+            *word = M::prepare((pair & 0x7f | pair >> 1 & 0x3f80).into());
         }
         *bytes = &bytes[2 * BLOCK_ROWS..];
-        return true;
+    } else {
+        return false;
     }
-    false
+    meaning.fill(values, &prepared);
+    true
 }
 
 /// Takes the numbers that end in the first 64 bytes, up to one that has more than four. Returns how
 /// many, and their bytes. All their ends are found first, so no number waits for the one before,
 /// and each loop that does arithmetic is one that the compiler makes vector code of.
-#[inline]
-fn take_window(window: &[u8; 72], values: &mut [u64]) -> (usize, usize) {
+#[inline(always)]
+fn take_window<M: Meaning>(
+    window: &[u8; 72],
+    meaning: &mut M,
+    values: &mut [u64],
+) -> (usize, usize) {
     let mut ends = 0;
     for (index, &word) in window.as_chunks::<8>().0[..8].iter().enumerate() {
         let bits = !u64::from_le_bytes(word) & MORE;
@@ -144,7 +226,7 @@ fn take_window(window: &[u8; 72], values: &mut [u64]) -> (usize, usize) {
     }
     if ends == u64::MAX {
         for (value, &byte) in values.iter_mut().zip(&window[..64]) {
-            *value = byte.into();
+            *value = meaning.of(byte.into());
         }
         return (values.len().min(64), values.len().min(64));
     }
@@ -163,11 +245,9 @@ fn take_window(window: &[u8; 72], values: &mut [u64]) -> (usize, usize) {
         let last = !*word & MORE as u32;
         let own = *word & (last ^ last.wrapping_sub(1));
         let pairs = own & 0x007f_007f | (own & 0x7f00_7f00) >> 1;
-        *word = pairs & 0x3fff | (pairs & 0x3fff_0000) >> 2;
+        *word = M::prepare(pairs & 0x3fff | (pairs & 0x3fff_0000) >> 2);
     }
-    for (value, &word) in values.iter_mut().zip(&words[..taken]) {
-        *value = word.into();
-    }
+    meaning.fill(values, &words[..taken]);
     (taken, start)
 }
 
@@ -190,13 +270,17 @@ mod tests {
         let edges = (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, u64::MAX >> bit]);
         let mut bytes = Vec::new();
         let fourths = (0..90).map(|n| n * n * n * n);
-        (edges.chain(0..200).chain(fourths)).for_each(|value| put(&mut bytes, value));
+        (edges.chain(0..300).chain(fourths)).for_each(|value| put(&mut bytes, value));
         // Every start and every end, most of them in the middle of a number.
         for part in (0..bytes.len()).flat_map(|at| [&bytes[at..], &bytes[..at]]) {
             let (mut together, mut singly, mut values) = (Numbers::new(part), part, [1; 512]);
             (values.chunks_mut(BLOCK_ROWS)).for_each(|block| together.take_many(block));
             let expected = values.map(|_| take(&mut singly).unwrap_or(together.last));
             assert_eq!((values, together.bytes), (expected, singly));
+
+            let (mut steps, mut latest, mut sum) = (Numbers::new(part), 7, Summed(7));
+            (values.chunks_mut(BLOCK_ROWS)).for_each(|block| steps.take_steps(&mut latest, block));
+            assert_eq!(values, expected.map(|step| sum.of(step)));
         }
     }
 
