@@ -3,8 +3,11 @@
 // memory in KiB, and the time of day.
 #include <hip/hip_runtime.h>
 #include <hsa/hsa.h>
-#include <roctracer/roctx.h>
 #include <time.h>
+// Wavescope's ROCTx library brings its hooks along, which the other operations' baselines must be without.
+#ifdef WITH_ROCTX
+#include <roctracer/roctx.h>
+#endif
 
 #include <cstdio>
 #include <fstream>
@@ -42,7 +45,9 @@ static hipGraphExec_t ten_kernels() {
 static double measure(const std::string& name, long count, clockid_t clock) {
   if (name == "floor")
     return repeat(count, clock, [] { asm volatile("" ::"r"(__builtin_ia32_rdtsc()), "r"(__builtin_ia32_rdtsc())); });
+#ifdef WITH_ROCTX
   if (name == "range") return repeat(count, clock, [] { roctxRangePushA("a short name"), roctxRangePop(); });
+#endif
   int device;
   if (hipGetDevice(&device)) std::abort();
   if (name == "hip") return repeat(count, clock, [&] { (void)hipGetDevice(&device); });

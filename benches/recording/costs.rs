@@ -21,6 +21,8 @@ pub enum Profiler {
     /// With any further flags.
     Ours(&'static [&'static str]),
     Amd,
+    /// A queue interceptor that only forwards.
+    Forwarder,
 }
 
 pub const RECORDED: Profiler = Profiler::Ours(&[]);
@@ -56,6 +58,8 @@ pub fn compare(title: &str, unit: &str, rounds: usize, mut variants: Vec<Variant
 
 pub struct Costs {
     program: PathBuf,
+    with_roctx: PathBuf,
+    forwarder: PathBuf,
     rocprofv3: Option<PathBuf>,
 }
 
@@ -73,14 +77,16 @@ fn amds_rocprofv3() -> Option<PathBuf> {
 
 impl Costs {
     pub fn build() -> Self {
-        let build = Build::hip("benches/programs/costs.hip").link("hsa-runtime64");
+        let build = || Build::hip("benches/programs/costs.hip").link("hsa-runtime64");
         let rocprofv3 = amds_rocprofv3();
         match &rocprofv3 {
             Some(path) => println!("Beside {}", path.display()),
             None => println!("PATH has no rocprofv3 of AMD's to measure beside Wavescope"),
         }
         Self {
-            program: build.link_installed("roctx64").program(),
+            program: build().program(),
+            with_roctx: (build().flag("-DWITH_ROCTX").link_installed("roctx64")).program(),
+            forwarder: Build::hsa("benches/programs/forwarder.cpp").library(),
             rocprofv3,
         }
     }
@@ -100,6 +106,10 @@ impl Costs {
         let mut command = Command::new(wavescope_path());
         match profiler {
             Profiler::None => command.arg("vgpu"),
+            Profiler::Forwarder => {
+                command.arg("vgpu").env("HSA_TOOLS_LIB", &self.forwarder);
+                command.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1")
+            }
             Profiler::Ours(flags @ ["--dormant"]) => {
                 command.args(["record", "--virtual-gpu"]).args(flags)
             }
@@ -126,7 +136,11 @@ impl Costs {
     pub fn run(&self, profiler: Profiler, topics: Topics, operation: &[&str]) -> Outcome {
         let folder = temp_dir();
         let mut command = self.command(profiler, topics, &folder);
-        let output = command.arg(&self.program).args(operation).output().unwrap();
+        let program = match operation[0] {
+            "range" => &self.with_roctx,
+            _ => &self.program,
+        };
+        let output = command.arg(program).args(operation).output().unwrap();
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap();
         assert!(output.status.success(), "{output:?}");
         let has_lost = String::from_utf8_lossy(&output.stderr).contains("lost");

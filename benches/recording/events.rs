@@ -6,12 +6,16 @@ use crate::costs::{Costs, DEFAULT, Profiler, RECORDED, Topics, Variant, compare}
 
 const ROUNDS: usize = 9;
 
-/// Returns the nanoseconds that recording adds. `operation` is the program's arguments.
+/// `operation` is the program's arguments. Returns the nanoseconds that it takes when recorded.
 fn row(costs: &Costs, title: &str, operation: &[&str], topics: Topics) -> f64 {
-    let idle = [
+    let mut idle = vec![
         ("--start-paused", Profiler::Ours(&["--start-paused"])),
         ("--dormant", Profiler::Ours(&["--dormant"])),
     ];
+    if ["launch", "graph"].contains(&operation[0]) {
+        idle.push(("forwarding only", Profiler::Forwarder));
+    }
+    let idle_rows = costs.profilers().len()..costs.profilers().len() + idle.len();
     let bytes = &[Cell::new(0), Cell::new(0)];
     let variant = |(name, profiler): (&str, Profiler)| -> Variant {
         let measure = move || {
@@ -35,14 +39,17 @@ fn row(costs: &Costs, title: &str, operation: &[&str], topics: Topics) -> f64 {
     let medians = compare(title, "ns", ROUNDS, variants);
     let counts = operation[1..].iter().flat_map(|word| word.parse::<f64>());
     let (count, floor): (f64, _) = (counts.product(), medians[medians.len() - 1]);
+    // A preloaded ROCTx library is a little quicker than a linked one, which is no credit of recording's.
+    let least = (medians[idle_rows].iter().copied()).fold(medians[0], f64::min);
     for (index, (name, _)) in costs.profilers()[1..].iter().enumerate() {
+        let added = medians[index + 1] - least;
         println!(
-            "  {name}: {:.2} floors are added, and {:.2} bytes written",
-            (medians[index + 1] - medians[0]) / floor,
+            "  {name}: {added:.1} ns or {:.2} floors are added, and {:.2} bytes written",
+            added / floor,
             bytes[index].get() as f64 / count
         );
     }
-    medians[1] - medians[0]
+    medians[1]
 }
 
 pub fn markers(costs: &Costs) {

@@ -22,7 +22,13 @@ pub fn boottime() -> Time {
 #[inline(always)]
 pub fn counter() -> Time {
     // SAFETY: the instruction exists on every x86-64 processor, and touches no memory.
-    Time(unsafe { std::arch::x86_64::_rdtsc() } | TICKS)
+    of_ticks(unsafe { std::arch::x86_64::_rdtsc() })
+}
+
+/// A value of the counter, marked as a raw reading.
+#[inline(always)]
+pub fn of_ticks(ticks: u64) -> Time {
+    Time(ticks | TICKS)
 }
 
 /// The counter's value, if `time` is a raw reading.

@@ -97,7 +97,7 @@ impl<'a> Drain<'a> {
             }
             if piece.is_full {
                 self.positions[piece.index] = 0;
-                self.pool.recycle(piece.index);
+                self.pool.recycle(piece.index, piece.end);
                 freed += 1;
                 if freed.is_multiple_of(64) {
                     self.pool.wake_writers();
@@ -121,7 +121,11 @@ impl<'a> Drain<'a> {
     ) -> Option<()> {
         receiver.lane(lane);
         let mut words = &self.copy[..];
-        while !words.is_empty() {
+        loop {
+            words = message::deliver_common(words, clock, receiver);
+            if words.is_empty() {
+                return Some(());
+            }
             let (head, body) = split_record(&mut words)?;
             if head.tag != FRAGMENT {
                 message::deliver(head, body, clock, receiver)?;
@@ -144,7 +148,6 @@ impl<'a> Drain<'a> {
                 return None;
             }
         }
-        Some(())
     }
 
     /// How many stretches of the pool held something other than records.

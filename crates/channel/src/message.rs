@@ -90,6 +90,9 @@ const QUEUED: u8 = 6;
 const FINISHED: u8 = 7;
 const WHOLE: u8 = 8;
 const EXITING: u8 = 9;
+/// Short forms of [`MARKER`] for the default domain, which have the depth in their head.
+const PUSH: u8 = 10;
+const POP: u8 = 11;
 
 const ACTIONS: [MarkerAction; 5] = [
     MarkerAction::Push,
@@ -106,6 +109,26 @@ fn measure(event: &Event) -> usize {
 }
 
 impl Message<'_> {
+    /// The tag and the depth of a marker that has a short form.
+    #[inline(always)]
+    fn short_form(&self) -> Option<(u8, u32)> {
+        let Self::Marker {
+            action,
+            domain: 0,
+            key,
+            name,
+            ..
+        } = *self
+        else {
+            return None;
+        };
+        match action {
+            MarkerAction::Push => Some((PUSH, key.try_into().ok()?)),
+            MarkerAction::Pop if name.is_empty() => Some((POP, key.try_into().ok()?)),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn head(&self) -> Head {
         let (tag, bytes, small) = match *self {
@@ -120,11 +143,13 @@ impl Message<'_> {
                 domain,
                 name,
                 ..
-            } => (
-                MARKER,
-                16 + clip(name).len(),
-                action as u32 | u32::from(domain) << 16,
-            ),
+            } => match self.short_form() {
+                Some((tag, depth)) => (tag, 8 + clip(name).len(), depth),
+                None => {
+                    let small = action as u32 | u32::from(domain) << 16;
+                    (MARKER, 16 + clip(name).len(), small)
+                }
+            },
             Self::Domain { domain, name } => (DOMAIN, clip(name).len(), domain.into()),
             Self::Queued { event, .. } => (QUEUED, 8 + measure(event), event.kind().into()),
             Self::Finished { .. } => (FINISHED, 32, 0),
@@ -153,7 +178,9 @@ impl Message<'_> {
             Self::Marker {
                 key, time, name, ..
             } => {
-                body.word(key);
+                if self.short_form().is_none() {
+                    body.word(key);
+                }
                 body.word(time.0);
                 body.bytes(clip(name));
             }
@@ -217,47 +244,61 @@ impl<C: FnMut(Time) -> Time> Source for Parser<'_, C> {
     }
 }
 
-/// Gives one record to `receiver`; `None` if it is no message.
-///
-/// The commonest messages are each delivered from an arm of their own, so that none is ever built.
+/// Gives `receiver` the messages at the front of `words` that are of the commonest kinds, and
+/// returns the rest. Each has an arm of its own, so that none is ever built, and most have a fixed
+/// length, so that the next can be read at once.
 #[inline(always)]
-pub(crate) fn deliver(
-    head: Head,
-    body: &[u8],
+pub(crate) fn deliver_common<'a>(
+    mut words: &'a [[u8; 8]],
     clock: &mut impl FnMut(Time) -> Time,
     receiver: &mut impl Receiver,
-) -> Option<()> {
-    if !(ENTER..=MARKER).contains(&head.tag) {
-        return deliver_other(head, body, clock, receiver);
-    }
-    let (words, name) = body.split_first_chunk::<16>()?;
-    let [key, time] = [0, 1].map(|index| u64::from_le_bytes(words.as_chunks().0[index]));
-    let (correlation, time) = (CorrelationId(key), clock(Time(time)));
-    match head.tag {
-        MARKER => receiver.receive(Message::Marker {
-            action: *ACTIONS.get(usize::from(head.small as u16))?,
-            domain: (head.small >> 16) as u16,
-            key,
+) -> &'a [[u8; 8]] {
+    let number = u64::from_le_bytes;
+    let mut stamp = |word| clock(Time(number(word)));
+    while let [first, second, rest @ ..] = words {
+        let head = Head::unpack(number(*first));
+        let marker = |action, time, name| Message::Marker {
+            action,
+            domain: 0,
+            key: head.small.into(),
             time,
             name,
-        }),
-        _ if !name.is_empty() => return None,
-        ENTER => receiver.receive(Message::Enter {
-            function: FunctionId(head.small as u16),
-            correlation,
-            time,
-        }),
-        _ => receiver.receive(Message::Exit {
-            correlation,
-            time,
-            status: (head.tag == EXIT_WITH_STATUS).then_some(head.small as i32),
-        }),
+        };
+        words = match (head.tag, head.bytes, rest) {
+            (POP, 8, _) => {
+                receiver.receive(marker(MarkerAction::Pop, stamp(*second), &[]));
+                rest
+            }
+            (PUSH, 8.., _) if head.words() <= words.len() => {
+                let name = &rest.as_flattened()[..head.bytes as usize - 8];
+                receiver.receive(marker(MarkerAction::Push, stamp(*second), name));
+                &words[head.words()..]
+            }
+            (ENTER, 16, [time, rest @ ..]) => {
+                receiver.receive(Message::Enter {
+                    function: FunctionId(head.small as u16),
+                    correlation: CorrelationId(number(*second)),
+                    time: stamp(*time),
+                });
+                rest
+            }
+            (EXIT | EXIT_WITH_STATUS, 16, [time, rest @ ..]) => {
+                receiver.receive(Message::Exit {
+                    correlation: CorrelationId(number(*second)),
+                    time: stamp(*time),
+                    status: (head.tag == EXIT_WITH_STATUS).then_some(head.small as i32),
+                });
+                rest
+            }
+            _ => break,
+        };
     }
-    Some(())
+    words
 }
 
+/// Gives one record to `receiver`; `None` if it is no message.
 #[inline(never)]
-fn deliver_other(
+pub(crate) fn deliver(
     head: Head,
     body: &[u8],
     clock: &mut impl FnMut(Time) -> Time,
@@ -270,6 +311,21 @@ fn deliver_other(
     };
     let event;
     let message = match head.tag {
+        MARKER => Message::Marker {
+            action: *ACTIONS.get(usize::from(head.small as u16))?,
+            domain: (head.small >> 16) as u16,
+            key: parser.number(),
+            time: parser.stamp(),
+            name: std::mem::take(&mut parser.bytes),
+        },
+        // One whose name is too long for a chunk.
+        PUSH => Message::Marker {
+            action: MarkerAction::Push,
+            domain: 0,
+            key: head.small.into(),
+            time: parser.stamp(),
+            name: std::mem::take(&mut parser.bytes),
+        },
         DOMAIN => Message::Domain {
             domain: head.small as u16,
             name: std::mem::take(&mut parser.bytes),

@@ -11,8 +11,11 @@ use crate::platform::{AtomicU32, AtomicU64, CHUNK_WORDS, MAX_CHUNKS, Memory, wai
 /// Chunks that only definitions may take, so that busy threads cannot starve them.
 const RESERVED_CHUNKS: u64 = 0b11;
 
+/// The size of a cache line.
+pub(crate) const LINE_WORDS: usize = 8;
+
 /// Changes with the layout of the pool or of any message.
-const MAGIC: u64 = u64::from_le_bytes(*b"WSPOOL01");
+const MAGIC: u64 = u64::from_le_bytes(*b"WSPOOL02");
 
 /// Set in [`Chunk::published`] when the writer has let go of the chunk.
 pub(crate) const FULL: u32 = 1 << 31;
@@ -112,8 +115,14 @@ impl Pool {
         self.header().free[index / 64].load(Relaxed) & 1 << (index % 64) != 0
     }
 
-    pub(crate) fn recycle(&self, index: usize) {
+    /// Frees a chunk of which `words` were used.
+    pub(crate) fn recycle(&self, index: usize, words: usize) {
         let chunk = &self.chunks()[index];
+        // A cache line that we have only read is shared with its writer, and on an AMD processor
+        // the next write to such a line stalls, whatever was prefetched. So we take each one.
+        for word in chunk.words.iter().take(words).step_by(LINE_WORDS).skip(1) {
+            word.store(0, Relaxed);
+        }
         chunk.sequence.store(0, Relaxed);
         chunk.published.store(0, Relaxed);
         self.mark_free(index);

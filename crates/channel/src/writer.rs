@@ -8,7 +8,7 @@ use wavescope_trace::ThreadId;
 
 use crate::message::Message;
 use crate::platform::{self, AtomicU64, CHUNK_WORDS, Instant};
-use crate::pool::{Chunk, FULL, Pool};
+use crate::pool::{Chunk, FULL, LINE_WORDS, Pool};
 use crate::record::{Body, FRAGMENT, Head, PIECE_WORDS};
 
 /// How long a thread waits for a chunk, while the collector frees none, before it drops messages.
@@ -147,13 +147,18 @@ impl<'a> Writer<'a> {
     /// Publishes a message, or counts it as dropped and returns false.
     #[inline(always)]
     pub fn send(&self, message: Message<'_>) -> bool {
+        self.try_send(message) || self.send_slowly(&{ message })
+    }
+
+    /// Publishes a message if the chunk in hand has room for it. That calls no function.
+    #[inline(always)]
+    pub fn try_send(&self, message: Message<'_>) -> bool {
         // Inlined, the closure is only the few stores of this kind of message.
-        let sent = self.put(
+        self.put(
             message.head(),
             #[inline(always)]
             |body| message.write(body),
-        );
-        sent || self.send_slowly(&{ message })
+        )
     }
 
     /// False if the chunk in hand has no room.
@@ -167,6 +172,9 @@ impl<'a> Writer<'a> {
             return false;
         };
         prepare_to_write(first);
+        for line in 1..=rest.len() / LINE_WORDS {
+            prepare_to_write(std::ptr::from_ref(first).wrapping_add(line * LINE_WORDS));
+        }
         first.store(head.pack(), Relaxed);
         fill(&mut Body(rest.iter()));
         self.used.set(end);

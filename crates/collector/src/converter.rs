@@ -94,15 +94,11 @@ impl Converter {
 
     #[inline]
     pub fn convert(&mut self, time: Time) -> Time {
-        let Some(ticks) = clock::as_ticks(time) else {
-            return time;
-        };
-        let since = ticks.wrapping_sub(self.line.origin);
+        let since = time.0.wrapping_sub(clock::of_ticks(self.line.origin).0);
         if since < self.line.reach {
-            Time(self.line.origin_ns + ((since * self.line.ns_per_tick) >> FRACTION_BITS))
-        } else {
-            self.convert_elsewhere(ticks)
+            return Time(self.line.origin_ns + ((since * self.line.ns_per_tick) >> FRACTION_BITS));
         }
+        clock::as_ticks(time).map_or(time, |ticks| self.convert_elsewhere(ticks))
     }
 
     #[cold]

@@ -46,13 +46,11 @@ struct Thread {
     is_in_our_code: Cell<bool>,
 }
 
-thread_local! {
-    static THREAD: Thread = const {
-        Thread {
-            runtime: Cell::new(None),
-            driver: Cell::new(None),
-            is_in_our_code: Cell::new(false),
-        }
+wavescope_probe::locals! {
+    static THREAD: Thread = Thread {
+        runtime: Cell::new(None),
+        driver: Cell::new(None),
+        is_in_our_code: Cell::new(false),
     };
 }
 

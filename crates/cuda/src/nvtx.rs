@@ -99,10 +99,9 @@ type Handle = Option<&'static Domain>;
 
 static NEWEST_DOMAIN: AtomicPtr<Domain> = AtomicPtr::new(ptr::null_mut());
 
-thread_local! {
+wavescope_probe::locals! {
     /// The id of a domain, and how many ranges this thread has open in it. Free while that is 0.
-    static DEPTHS: [Cell<(u16, u32)>; OPEN_DOMAINS] =
-        const { [const { Cell::new((0, 0)) }; OPEN_DOMAINS] };
+    static DEPTHS: [Cell<(u16, u32)>; OPEN_DOMAINS] = [const { Cell::new((0, 0)) }; OPEN_DOMAINS];
 }
 
 /// Runs `work` on the bytes of `name`.

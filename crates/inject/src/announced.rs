@@ -11,13 +11,17 @@ impl Announced {
         Self([const { AtomicU64::new(0) }; 1024])
     }
 
+    #[inline(always)]
+    pub fn has(&self, id: u16) -> bool {
+        self.0[usize::from(id / 64)].load(Acquire) >> (id % 64) & 1 != 0
+    }
+
     /// Two threads may both announce, which is harmless.
     #[inline]
     pub fn ensure(&self, id: u16, announce: impl FnOnce()) {
-        let (word, bit) = (&self.0[usize::from(id / 64)], 1 << (id % 64));
-        if word.load(Acquire) & bit == 0 {
+        if !self.has(id) {
             announce();
-            word.fetch_or(bit, Release);
+            self.0[usize::from(id / 64)].fetch_or(1 << (id % 64), Release);
         }
     }
 }

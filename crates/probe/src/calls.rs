@@ -66,8 +66,8 @@ struct ThreadCalls {
     current: Cell<Option<CorrelationId>>,
 }
 
-thread_local! {
-    static CALLS: ThreadCalls = const { ThreadCalls { last: Cell::new(0), current: Cell::new(None) } };
+crate::locals! {
+    static CALLS: ThreadCalls = ThreadCalls { last: Cell::new(0), current: Cell::new(None) };
 }
 
 /// Reports that this thread has entered `function`. Pass the result to [`OpenCall::leave`].

@@ -30,6 +30,7 @@ pub mod fork;
 mod guard;
 pub mod image;
 pub mod libraries;
+mod local;
 pub mod markers;
 mod registry;
 mod subscriber;
@@ -39,6 +40,7 @@ pub mod windows;
 
 pub use calls::{ApiFunction, OpenCall};
 pub use guard::{begin_exit, guard, lock};
+pub use local::{Local, Variable};
 pub use markers::{Marker, MarkerDomain};
 pub use registry::{
     Audience, Subscription, TooManySubscribers, may_want, on_topics_changed, subscribe, wants,

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use wavescope_trace::Time;
 
 use crate::registry::Audience;
-use crate::{MarkerAction, Topics, clock, may_want, wants};
+use crate::{MarkerAction, Topics, clock, may_want};
 
 /// A separate space of markers, with a nesting of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,12 +33,12 @@ pub struct Marker<'a> {
     pub name: &'a [u8],
 }
 
-thread_local! {
+crate::locals! {
     /// Kept whether or not anyone listens, since the program is told it.
-    static DEPTH: Cell<u32> = const { Cell::new(0) };
+    static DEPTH: Cell<u32> = Cell::new(0);
     /// The outermost open range that was pushed with nobody listening: the [`EPOCH`] then, its
     /// domain and its depth.
-    static UNHEARD: Cell<Option<(u64, u16, u64)>> = const { Cell::new(None) };
+    static UNHEARD: Cell<Option<(u64, u16, u64)>> = Cell::new(None);
 }
 
 static NEXT_RANGE_ID: AtomicU64 = AtomicU64::new(1);
@@ -85,7 +85,8 @@ fn report_late_end(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64
 /// Reports a marker of any domain. The functions below serve the default one.
 #[inline(always)]
 pub fn report(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64, name: &[u8]) {
-    if wants(Topics::MARKER) {
+    let audience = Audience::of(Topics::MARKER);
+    if !audience.is_empty() {
         let marker = Marker {
             action,
             domain,
@@ -93,7 +94,7 @@ pub fn report(action: MarkerAction, domain: Option<&MarkerDomain>, key: u64, nam
             time: clock::now(),
             name,
         };
-        Audience::of(Topics::MARKER).tell(|subscriber| subscriber.marker(&marker));
+        audience.tell(|subscriber| subscriber.marker(&marker));
     } else if may_want(Topics::MARKER) {
         report_during_pause(action, domain, key);
     }

@@ -175,15 +175,19 @@ impl Audience {
 
     #[inline(always)]
     pub(crate) fn tell(self, mut tell: impl FnMut(&dyn Subscriber)) {
-        let mut bits = self.0;
-        while bits != 0 {
-            if let Some(subscriber) = SLOTS[bits.trailing_zeros() as usize % CAPACITY]
-                .subscriber
-                .get()
-            {
-                tell(*subscriber);
-            }
-            bits &= bits - 1;
+        if self.0 == 1 {
+            return SLOTS[0].subscriber.get().map_or((), |only| tell(*only));
         }
+        std::hint::cold_path();
+        for subscriber in self.each() {
+            tell(subscriber);
+        }
+    }
+
+    #[inline(always)]
+    fn each(self) -> impl Iterator<Item = &'static dyn Subscriber> {
+        let rests = std::iter::successors(Some(self.0), |bits| Some(bits & bits.wrapping_sub(1)));
+        let places = rests.map_while(|bits| SLOTS.get(bits.trailing_zeros() as usize));
+        places.filter_map(|slot| slot.subscriber.get().copied())
     }
 }

@@ -12,8 +12,8 @@ use crate::fork::InChild;
 /// What the names of our own threads begin with.
 pub const NAME_PREFIX: &str = "wavescope-";
 
-thread_local! {
-    static ID: Cell<u32> = const { Cell::new(0) };
+crate::locals! {
+    static ID: Cell<u32> = Cell::new(0);
 }
 
 /// The calling thread's id.

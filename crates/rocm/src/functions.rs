@@ -101,20 +101,20 @@ pub fn choose() {
 }
 
 /// Reports a call to those who want it. An exception that unwinds through it leaves it too.
+#[derive(Default)]
 pub struct TracedCall(Option<OpenCall>);
 
 impl TracedCall {
+    /// It is filled in place, since a copy of what has just been stored would stall.
     #[inline(always)]
-    pub fn enter(function: &ApiFunction) -> Self {
+    pub fn enter(&mut self, function: &ApiFunction) {
         let described = describe(function);
-        let mut traced = Self(None);
         if wants(described.topics) {
             guard(
                 #[inline(always)]
-                || traced.0 = Some(calls::enter(described)),
+                || self.0 = Some(calls::enter(described)),
             );
         }
-        traced
     }
 
     #[inline(always)]

@@ -87,7 +87,8 @@ impl Drop for Outermost {
 
 impl Hook for TableHook {
     fn around(function: &'static ApiFunction, args: *const u8, call: &mut dyn FnMut() -> u64) {
-        let mut traced = TracedCall::enter(function);
+        let mut traced = TracedCall::default();
+        traced.enter(function);
         let moves_data = function.param("datatype").is_some() && function.param("stream").is_some();
         let outermost = (moves_data && !IS_IN_COLLECTIVE.replace(true)).then(|| Outermost);
         // SAFETY: the wrapper passes this function's argument block.

@@ -40,7 +40,7 @@ pub struct Assembler {
 
 impl Receiver for Assembler {
     fn lane(&mut self, lane: Lane) {
-        if (self.stacks).trim(self.thread, &mut self.names, &mut self.batch) {
+        if (self.stacks).trim(self.thread, &self.names, &mut self.batch) {
             self.give_up();
         }
         let thread = match lane {
@@ -127,7 +127,7 @@ impl Assembler {
 
     /// Puts all that is under way into the batch, so that the file names it if nothing follows.
     pub fn store_open(&mut self) {
-        let (batch, names) = (&mut self.batch, &mut self.names);
+        let (batch, names) = (&mut self.batch, &self.names);
         let own = (&self.thread, &mut self.stacks);
         let all = self.other_stacks.iter_mut().chain([own]);
         let sizes = all.map(|(&thread, stacks)| stacks.store(thread, names, batch));
@@ -188,13 +188,13 @@ impl Assembler {
     #[inline(always)]
     fn leave(&mut self, correlation: CorrelationId, end: Time, status: Option<i32>) {
         let is_usual =
-            |open: &Open<Call>| open.record.correlation == correlation && !open.is_stored();
-        match self.stacks.calls.last_mut().filter(|open| is_usual(open)) {
-            Some(Open { record: call, .. }) => {
-                (call.span.end, call.status) = (Some(end), status);
-                self.batch.push_record(call);
-                self.stacks.calls.pop();
-            }
+            |open: &mut Open<Call>| open.record.correlation == correlation && !open.is_stored();
+        match self.stacks.calls.pop_if(is_usual) {
+            Some(Open { record: call, .. }) => self.batch.push_record(&Call {
+                span: Span::new(call.span.start.unwrap_or_default(), end),
+                status,
+                ..call
+            }),
             None => self.unwind(correlation, end, status),
         }
     }
@@ -244,8 +244,7 @@ impl Assembler {
                 };
                 match self.stacks.ranges.pop_if(is_usual) {
                     Some(range) => {
-                        let range = range.record(&mut self.names, self.thread, Some(time));
-                        self.batch.push_record(range);
+                        range.write(self.thread, Some(time), &self.names, &mut self.batch)
                     }
                     None => self.pop_to(domain, key as u32, Some(time)),
                 }
@@ -267,7 +266,7 @@ impl Assembler {
             self.started.end(key, time)
         } else {
             let id = self.name(domain, name);
-            let Range { name, domain, .. } = self.names.range(id).clone();
+            let [name, domain] = self.names.texts(id).clone();
             let thread = self.thread;
             if action == MarkerAction::Mark {
                 return self.batch.push_record(&Mark {
@@ -295,6 +294,11 @@ impl Assembler {
 
     #[inline(always)]
     fn name(&mut self, domain: u16, name: &[u8]) -> NameId {
+        (self.names.recent(domain, name)).unwrap_or_else(|| self.look_up(domain, name))
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, domain: u16, name: &[u8]) -> NameId {
         if self.names.is_full() {
             let stacks = self.other_stacks.values_mut().chain([&mut self.stacks]);
             let open = stacks.flat_map(|stacks| &mut stacks.ranges);
@@ -311,12 +315,8 @@ impl Assembler {
             && ranges[index].depth >= depth
         {
             let range = ranges.remove(index);
-            if let Some(key) = range.key {
-                self.batch.close(key);
-            }
             let end = end.filter(|_| range.depth == depth);
-            self.batch
-                .push_record(range.record(&mut self.names, self.thread, end));
+            range.write(self.thread, end, &self.names, &mut self.batch);
         }
     }
 

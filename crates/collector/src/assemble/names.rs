@@ -1,7 +1,7 @@
 //! The names of markers, each kept once.
 
 use foldhash::HashMap;
-use wavescope_trace::{Range, Text};
+use wavescope_trace::Text;
 
 /// A program may use ever new names, so the table of them is emptied at this size.
 const MAX_BYTES: usize = 16 << 20;
@@ -47,18 +47,19 @@ impl Outline {
 }
 
 /// The name that was last asked for through each slot, which spares most markers the hash table.
-struct Recent(Box<[Option<(Outline, NameId)>; 256]>);
+struct Recent(Box<[(Outline, NameId); 256]>);
 
 impl Default for Recent {
     fn default() -> Self {
-        Self(Box::new([None; _]))
+        // No name is that long.
+        Self(Box::new([(Outline([u64::MAX; 3]), NameId(0)); _]))
     }
 }
 
 #[derive(Default)]
 pub struct Names {
-    /// A record for each, whose other fields are set in place, since that costs less than a clone.
-    ranges: Vec<(u16, Range)>,
+    /// The number of each one's domain, its text, and its domain's.
+    texts: Vec<(u16, [Text; 2])>,
     ids: HashMap<u16, HashMap<Text, NameId>>,
     recent: Recent,
     domains: HashMap<u16, Text>,
@@ -73,48 +74,37 @@ impl Names {
         self.domains.insert(domain, name.into());
     }
 
+    /// The id of a name that was asked for lately.
     #[inline(always)]
-    pub fn id(&mut self, domain: u16, name: &[u8]) -> NameId {
+    pub fn recent(&self, domain: u16, name: &[u8]) -> Option<NameId> {
         let outline = Outline::of(domain, name);
-        match self.recent.0[outline.slot()] {
-            Some((Outline([a, b, c]), id))
-                if (a ^ outline.0[0]) | (b ^ outline.0[1]) | (c ^ outline.0[2]) == 0
-                    && (name.len() <= 16
-                        || self.ranges[id.0 as usize].1.name.as_bytes() == name) =>
-            {
-                id
-            }
-            _ => self.look_up(domain, name),
-        }
+        let (Outline([a, b, c]), id) = self.recent.0[outline.slot()];
+        let is_alike = a == outline.0[0] && b == outline.0[1] && c == outline.0[2];
+        (is_alike && (name.len() <= 16 || self.texts(id)[0].as_bytes() == name)).then_some(id)
     }
 
-    #[inline(never)]
-    fn look_up(&mut self, domain: u16, name: &[u8]) -> NameId {
+    pub fn id(&mut self, domain: u16, name: &[u8]) -> NameId {
         let known = self.ids.entry(domain).or_default().get(name).copied();
         let id = known.unwrap_or_else(|| self.add(domain, name.into()));
         let outline = Outline::of(domain, name);
-        self.recent.0[outline.slot()] = Some((outline, id));
+        self.recent.0[outline.slot()] = (outline, id);
         id
     }
 
     #[cold]
     fn add(&mut self, domain: u16, name: Text) -> NameId {
-        let id = NameId(self.ranges.len() as u32);
+        let id = NameId(self.texts.len() as u32);
         self.bytes += ENTRY_BYTES + name.as_bytes().len();
         self.ids.entry(domain).or_default().insert(name.clone(), id);
-        let range = Range {
-            name,
-            domain: self.domains.get(&domain).cloned().unwrap_or_default(),
-            ..Range::default()
-        };
-        self.ranges.push((domain, range));
+        let domains_name = self.domains.get(&domain).cloned().unwrap_or_default();
+        self.texts.push((domain, [name, domains_name]));
         id
     }
 
-    /// A record that has this name and domain.
-    #[inline]
-    pub fn range(&mut self, id: NameId) -> &mut Range {
-        &mut self.ranges[id.0 as usize].1
+    /// The name, and its domain's.
+    #[inline(always)]
+    pub fn texts(&self, id: NameId) -> &[Text; 2] {
+        &self.texts[id.0 as usize].1
     }
 
     #[inline]
@@ -125,13 +115,13 @@ impl Names {
     /// Forgets all other names, and gives these new ids.
     #[cold]
     pub fn keep_only<'a>(&mut self, ids: impl Iterator<Item = &'a mut NameId>) {
-        let old = std::mem::take(&mut self.ranges);
+        let old = std::mem::take(&mut self.texts);
         self.bytes = 0;
         self.ids.clear();
         self.recent = Recent::default();
         for id in ids {
-            let (domain, range) = &old[id.0 as usize];
-            *id = self.id(*domain, range.name.as_bytes());
+            let (domain, [name, _]) = &old[id.0 as usize];
+            *id = self.id(*domain, name.as_bytes());
         }
         self.kept = self.bytes;
     }
@@ -150,7 +140,9 @@ mod tests {
         }
         let mut names = Names::default();
         for (number, (domain, name)) in (0..).zip(&all).chain((0..).zip(&all)) {
-            assert_eq!([(); 2].map(|()| names.id(*domain, name).0), [number; 2]);
+            assert!(names.recent(*domain, name).is_none_or(|id| id.0 == number));
+            assert_eq!(names.id(*domain, name).0, number);
+            assert_eq!(names.recent(*domain, name).map(|id| id.0), Some(number));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The calls and ranges that a thread is in.
 
-use wavescope_trace::{Batch, Call, OpenKey, Range, ThreadId, Time};
+use wavescope_trace::{Batch, Call, Event, OpenKey, Range, Span, ThreadId, Time};
 
 use super::names::{NameId, Names};
 use super::open::{OPEN_BYTES, Open};
@@ -20,12 +20,27 @@ pub struct Pushed {
 }
 
 impl Pushed {
+    /// Its record, but for the texts.
     #[inline(always)]
-    pub fn record(self, names: &mut Names, thread: ThreadId, end: Option<Time>) -> &Range {
-        let range = names.range(self.name);
-        (range.thread, range.depth) = (thread, Some(self.depth));
-        (range.span.start, range.span.end) = (Some(self.start), end);
-        range
+    fn nameless(self, thread: ThreadId, end: Option<Time>) -> Range {
+        Range {
+            thread,
+            span: Span {
+                start: Some(self.start),
+                end,
+            },
+            depth: Some(self.depth),
+            ..Range::default()
+        }
+    }
+
+    /// Writes its final form.
+    #[inline(always)]
+    pub fn write(self, thread: ThreadId, end: Option<Time>, names: &Names, batch: &mut Batch) {
+        if let Some(key) = self.key {
+            batch.close(key);
+        }
+        batch.push_lending(self.nameless(thread, end), names.texts(self.name));
     }
 }
 
@@ -39,19 +54,27 @@ pub struct Stacks {
 
 impl Stacks {
     /// Writes all in their unfinished form, and returns what they count for in bytes.
-    pub fn store(&mut self, thread: ThreadId, names: &mut Names, batch: &mut Batch) -> usize {
+    pub fn store(&mut self, thread: ThreadId, names: &Names, batch: &mut Batch) -> usize {
         let mut bytes = OPEN_BYTES * (self.calls.len() + self.ranges.len());
         self.calls.iter_mut().for_each(|call| call.store(batch));
         for range in &mut self.ranges {
-            let record = range.record(names, thread, None);
-            bytes += record.name.as_bytes().len();
-            (range.key).get_or_insert_with(|| batch.open(&record.clone().into()));
+            let [name, domain] = names.texts(range.name);
+            bytes += name.as_bytes().len();
+            let nameless = range.nameless(thread, None);
+            range.key.get_or_insert_with(|| {
+                let (name, domain) = (name.clone(), domain.clone());
+                batch.open(&Event::Range(Range {
+                    name,
+                    domain,
+                    ..nameless
+                }))
+            });
         }
         bytes
     }
 
     /// Leaves the outer half of a stack that is too deep unfinished for good. True if one was.
-    pub fn trim(&mut self, thread: ThreadId, names: &mut Names, batch: &mut Batch) -> bool {
+    pub fn trim(&mut self, thread: ThreadId, names: &Names, batch: &mut Batch) -> bool {
         let excess = |depth| if depth > MAX_DEPTH { depth / 2 } else { 0 };
         let (calls, ranges) = (excess(self.calls.len()), excess(self.ranges.len()));
         for open in self.calls.drain(..calls) {
@@ -59,8 +82,7 @@ impl Stacks {
             batch.push_record(&call);
         }
         for range in self.ranges.drain(..ranges) {
-            range.key.into_iter().for_each(|key| batch.close(key));
-            batch.push_record(range.record(names, thread, None));
+            range.write(thread, None, names, batch);
         }
         calls + ranges > 0
     }

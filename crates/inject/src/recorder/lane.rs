@@ -24,14 +24,37 @@ pub struct ThreadLane {
     is_seated: Cell<bool>,
 }
 
-thread_local! {
+wavescope_probe::locals! {
     /// A leaked box, which [`thread_ended`] takes back.
-    static LANE: Cell<Option<&'static ThreadLane>> = const { Cell::new(None) };
+    static LANE: Cell<Option<&'static ThreadLane>> = Cell::new(None);
 }
 
 #[inline(always)]
 fn current() -> Option<&'static ThreadLane> {
     LANE.get().filter(|lane| !lane.session.is_over())
+}
+
+/// Sends the message that `make` gives, if all is as it nearly always is. That calls no function,
+/// so the caller need save no register. False if [`with`] has to do it.
+#[inline(always)]
+pub fn try_send<'a>(make: impl FnOnce(&Session) -> Option<Message<'a>>) -> bool {
+    let Some(Some(lane)) = LANE.with_if_near(Cell::get) else {
+        return false;
+    };
+    if lane.is_busy.replace(true) {
+        return false;
+    }
+    compiler_fence(Ordering::SeqCst);
+    // A lane that is not seated has no chunk in hand.
+    let is_sent = !lane.session.is_over()
+        && lane.lost_pushes.get() == 0
+        && make(lane.session).is_some_and(
+            #[inline(always)]
+            |message| lane.writer.try_send(message),
+        );
+    compiler_fence(Ordering::SeqCst);
+    lane.is_busy.set(false);
+    is_sent
 }
 
 /// Runs `record` with this thread's lane, unless there is no collector.
@@ -193,7 +216,7 @@ fn call_at_thread_end() {
 }
 
 extern "C" fn thread_ended(_: *mut c_void) {
-    if let Some(lane) = LANE.take() {
+    if let Some(lane) = LANE.replace(None) {
         lane.writer.release();
         if lane.is_seated.get() {
             lane.session.crowd.leave_seat();

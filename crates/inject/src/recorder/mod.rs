@@ -13,8 +13,10 @@ use std::sync::OnceLock;
 
 use wavescope_channel::message::Message;
 use wavescope_channel::{clock, doorbell, socket};
-use wavescope_probe::{Marker, OpenCall, Subscriber, Topics, WorkId};
+use wavescope_probe::{Marker, MarkerAction, OpenCall, Subscriber, Topics, WorkId};
 use wavescope_trace::{Event, Span, Time, Timing};
+
+use session::Session;
 
 /// The collector's name, read at load: the program may change its environment later.
 static COLLECTOR: OnceLock<Vec<u8>> = OnceLock::new();
@@ -55,36 +57,24 @@ struct Recorder<const BY_RANGE: bool>;
 
 impl<const BY_RANGE: bool> Subscriber for Recorder<BY_RANGE> {
     fn call_entered(&self, call: &OpenCall) {
-        lane::with(
-            #[inline(always)]
-            |lane| {
-                lane.session.announce_function(call.function);
-                lane.send(Message::Enter {
-                    function: call.function.id,
-                    correlation: call.correlation,
-                    time: call.start,
-                });
-            },
-        );
+        let is_known = |session: &Session| session.has_announced(call.function);
+        if !lane::try_send(|session| is_known(session).then(|| entering(call))) {
+            record_entry(call);
+        }
     }
 
     fn call_left(&self, call: &OpenCall, time: Time, status: Option<i32>) {
-        lane::with(
-            #[inline(always)]
-            |lane| {
-                lane.send(Message::Exit {
-                    correlation: call.correlation,
-                    time,
-                    status,
-                })
-            },
-        );
+        if !lane::try_send(|_| Some(leaving(call, time, status))) {
+            record_exit(call, time, status);
+        }
     }
 
     fn marker(&self, marker: &Marker<'_>) {
-        match BY_RANGE {
-            true => ranges::follow(marker, record_marker),
-            false => record_marker(marker),
+        match (marker.action, marker.domain, marker.name) {
+            _ if BY_RANGE => ranges::follow(marker, record_marker),
+            (MarkerAction::Push, None, _) => record_push(marker),
+            (MarkerAction::Pop, None, []) if try_nested(MarkerAction::Pop, marker, &[]) => {}
+            _ => record_marker(marker),
         }
     }
 
@@ -117,24 +107,69 @@ impl<const BY_RANGE: bool> Subscriber for Recorder<BY_RANGE> {
 }
 
 #[inline(always)]
+fn entering(call: &OpenCall) -> Message<'static> {
+    Message::Enter {
+        function: call.function.id,
+        correlation: call.correlation,
+        time: call.start,
+    }
+}
+
+#[inline(always)]
+fn leaving(call: &OpenCall, time: Time, status: Option<i32>) -> Message<'static> {
+    Message::Exit {
+        correlation: call.correlation,
+        time,
+        status,
+    }
+}
+
+/// Tries to send one end of a range of the default domain.
+#[inline(always)]
+fn try_nested(action: MarkerAction, marker: &Marker<'_>, name: &[u8]) -> bool {
+    lane::try_send(|_| {
+        Some(Message::Marker {
+            action,
+            domain: 0,
+            key: u32::try_from(marker.key).ok()?.into(),
+            time: marker.time,
+            name,
+        })
+    })
+}
+
+// Each of these is kept out of line, so that the shorter ways need not save the registers it uses.
+
+#[inline(never)]
+fn record_push(marker: &Marker<'_>) {
+    if !try_nested(MarkerAction::Push, marker, marker.name) {
+        record_marker(marker);
+    }
+}
+
+#[inline(never)]
+fn record_entry(call: &OpenCall) {
+    lane::with(|lane| {
+        lane.session.announce_function(call.function);
+        lane.send(entering(call));
+    });
+}
+
+#[inline(never)]
+fn record_exit(call: &OpenCall, time: Time, status: Option<i32>) {
+    lane::with(|lane| lane.send(leaving(call, time, status)));
+}
+
+#[inline(never)]
 fn record_marker(marker: &Marker<'_>) {
-    lane::with(
-        #[inline(always)]
-        |lane| {
-            let domain = marker.domain;
-            let domain = domain.map_or(0, |domain| lane.session.announce_domain(domain));
-            let message = |name| Message::Marker {
-                action: marker.action,
-                domain,
-                key: marker.key,
-                time: marker.time,
-                name,
-            };
-            // The end of a range is then three stores at known places.
-            match marker.name {
-                [] => lane.send_marker(message(&[])),
-                name => lane.send_marker(message(name)),
-            }
-        },
-    );
+    lane::with(|lane| {
+        let domain = marker.domain;
+        lane.send_marker(Message::Marker {
+            action: marker.action,
+            domain: domain.map_or(0, |domain| lane.session.announce_domain(domain)),
+            key: marker.key,
+            time: marker.time,
+            name: marker.name,
+        });
+    });
 }

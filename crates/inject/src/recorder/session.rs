@@ -104,6 +104,11 @@ impl Session {
         lock(&self.definitions).send(message);
     }
 
+    #[inline(always)]
+    pub fn has_announced(&self, function: &ApiFunction) -> bool {
+        self.functions.has(function.id.0)
+    }
+
     #[inline]
     pub fn announce_function(&self, function: &ApiFunction) {
         self.functions

@@ -31,10 +31,10 @@ struct Followed {
     freeing: Option<Serial>,
 }
 
-thread_local! {
-    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
-    static CALL: Cell<Option<OpenCall>> = const { Cell::new(None) };
-    static FOLLOWED: Cell<Option<Followed>> = const { Cell::new(None) };
+wavescope_probe::locals! {
+    static IS_INSIDE: Cell<bool> = Cell::new(false);
+    static CALL: Cell<Option<OpenCall>> = Cell::new(None);
+    static FOLLOWED: Cell<Option<Followed>> = Cell::new(None);
 }
 
 #[inline]
@@ -83,13 +83,13 @@ pub fn leave(status: Option<i32>) {
 /// Reports the end of the call, and leaves the thread inside it.
 #[inline(always)]
 pub fn finish(status: Option<i32>) {
-    if let Some(call) = CALL.take() {
+    if let Some(call) = CALL.replace(None) {
         crate::hook(
             #[inline(always)]
             || {
                 let now = clock::now();
-                if let Some(followed) = FOLLOWED.take() {
-                    end(&call, followed, now, status);
+                if FOLLOWED.with(|followed| followed.get().is_some()) {
+                    end(&call, now, status);
                 }
                 call.leave(now, status);
             },
@@ -175,13 +175,16 @@ fn has_outcome(action: &Action) -> bool {
 }
 
 #[inline(never)]
-fn end(call: &OpenCall, followed: Followed, now: Time, status: Option<i32>) {
-    let Followed {
+fn end(call: &OpenCall, now: Time, status: Option<i32>) {
+    let Some(Followed {
         plan,
         args,
         earlier_error,
         freeing,
-    } = followed;
+    }) = FOLLOWED.replace(None)
+    else {
+        return;
+    };
     let intent = origin::current_intent();
     // Whether the call did its work, rather than fail or add a node to a graph.
     let took_effect = || {

@@ -100,7 +100,8 @@ pub struct HsaHook;
 
 impl Hook for HsaHook {
     fn around(function: &'static ApiFunction, args: *const u8, call: &mut dyn FnMut() -> u64) {
-        let mut traced = TracedCall::enter(function);
+        let mut traced = TracedCall::default();
+        traced.enter(function);
         let result = match EFFECTS[usize::from(function.index)] {
             // SAFETY: the wrapper passes this function's argument block.
             Some(effect) => follow(effect, function, unsafe { Args::from_wrapper(args) }, call),
@@ -111,6 +112,7 @@ impl Hook for HsaHook {
 }
 
 /// Makes the call, and takes note of what it does.
+#[inline(never)]
 fn follow(
     effect: Effect,
     function: &ApiFunction,

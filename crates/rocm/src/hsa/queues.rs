@@ -261,6 +261,9 @@ pub fn reserved(handle: QueueHandle, slots: Range<u64>) {
     if let Some(queue) = find(handle).filter(|_| !slots.is_empty()) {
         let origin = Origin::here();
         let mut reservations = lock(&queue.reservations);
+        if reservations.is_empty() {
+            return reservations.push_back((slots, origin));
+        }
         let position = reservations
             .iter()
             .rposition(|(other, _)| other.start < slots.start);

@@ -47,9 +47,9 @@ pub struct Intent {
     pub purpose: Purpose,
 }
 
-thread_local! {
+wavescope_probe::locals! {
     /// Empty between calls, so a thread that ends has nothing to drop.
-    static INTENT: ManuallyDrop<RefCell<Option<Intent>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    static INTENT: ManuallyDrop<RefCell<Option<Intent>>> = ManuallyDrop::new(RefCell::new(None));
 }
 
 /// Sets this thread's intent, and returns the one before.

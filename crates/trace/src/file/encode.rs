@@ -134,7 +134,7 @@ impl Payload {
 
     /// Adds a row. `write` has to give every row of a form and kind the same fields.
     #[inline(always)]
-    pub fn add(&mut self, form: Form, kind: Kind, write: impl FnOnce(&mut Row<'_>)) {
+    pub fn add<'t>(&mut self, form: Form, kind: Kind, write: impl FnOnce(&mut Row<'_, 't>)) {
         let table = &mut self.tables[form as usize * KINDS + usize::from(kind)];
         if table.columns.is_empty() {
             table.make_room();
@@ -145,6 +145,7 @@ impl Payload {
             place: table.rows as usize % WAITING_ROWS,
             texts: &mut self.texts,
             times: self.times,
+            lent: &[],
         };
         write(&mut row);
         let (count, place);
@@ -201,16 +202,24 @@ impl Payload {
 }
 
 /// Puts each field of one record in its column.
-pub struct Row<'a> {
+pub struct Row<'a, 't> {
     columns: &'a mut [Column],
     next: usize,
     /// Among the rows that wait.
     place: usize,
     texts: &'a mut Texts,
     times: [u64; 2],
+    /// What stands in for the record's next texts.
+    lent: &'t [Text],
 }
 
-impl Row<'_> {
+impl<'t> Row<'_, 't> {
+    #[inline(always)]
+    pub fn lending(&mut self, texts: &'t [Text]) -> &mut Self {
+        self.lent = texts;
+        self
+    }
+
     #[inline(always)]
     fn cover(&mut self, time: Option<Time>) {
         if let Some(Time(time)) = time {
@@ -219,7 +228,7 @@ impl Row<'_> {
     }
 }
 
-impl Sink for Row<'_> {
+impl Sink for Row<'_, '_> {
     #[inline(always)]
     fn number(&mut self, value: u64) {
         self.columns[self.next].waiting[self.place % WAITING_ROWS] = value;
@@ -248,7 +257,9 @@ impl Sink for Row<'_> {
 
     #[inline(always)]
     fn text(&mut self, text: &Text) {
-        let number = self.texts.number(text);
+        let number = self
+            .texts
+            .number(self.lent.split_off_first().unwrap_or(text));
         self.number(number);
     }
 }

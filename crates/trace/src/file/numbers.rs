@@ -7,19 +7,21 @@ use crate::fields::unzigzag;
 /// Appends numbers as [`put`] would.
 #[inline(always)]
 pub fn put_many<const N: usize>(column: &mut Vec<u8>, numbers: &[u64; N]) {
-    match numbers.iter().fold(0, |bits, number| bits | number) {
-        ..0x80 => column.extend(numbers.iter().map(|&number| number as u8)),
-        0x80..0x4000 => {
+    let both = |(any, all), number| (any | number, all & number);
+    match numbers.iter().fold((0, u64::MAX), both) {
+        (any @ ..0x80, all) if any == all => column.extend([any as u8; N]),
+        (..0x80, _) => column.extend(numbers.iter().map(|&number| number as u8)),
+        (0x80..0x4000, _) => {
             // Lengths that vary would be mispredicted, so this takes no branch.
-            let mut end = column.len();
-            column.resize(end + 2 * N, 0);
+            let (mut bytes, mut end) = ([0; 257], 0_u8);
+            const { assert!(2 * N < 256) };
             for &number in numbers {
                 let is_long = u64::from(number >= 0x80);
                 let pair = number & 0x7f | is_long << 7 | number >> 7 << 8;
-                column[end..end + 2].copy_from_slice(&(pair as u16).to_le_bytes());
-                end += 1 + is_long as usize;
+                bytes[end.into()..][..2].copy_from_slice(&(pair as u16).to_le_bytes());
+                end += 1 + is_long as u8;
             }
-            column.truncate(end);
+            column.extend_from_slice(&bytes[..end.into()]);
         }
         _ => numbers.iter().for_each(|&number| put(column, number)),
     }
@@ -287,11 +289,12 @@ mod tests {
     #[test]
     fn putting_many_equals_putting_each() {
         for most in [0x7f, 0x80, 0x3fff, 0x4000, u64::MAX] {
-            let numbers = [0, most, 0x7f, most / 2, 1, most];
-            let (mut together, mut singly) = (vec![9], vec![9]);
-            put_many(&mut together, &numbers);
-            numbers.iter().for_each(|&number| put(&mut singly, number));
-            assert_eq!(together, singly);
+            for numbers in [[0, most, 0x7f, most / 2, 1, most], [most; 6]] {
+                let (mut together, mut singly) = (vec![9], vec![9]);
+                put_many(&mut together, &numbers);
+                numbers.iter().for_each(|&number| put(&mut singly, number));
+                assert_eq!(together, singly);
+            }
         }
     }
 

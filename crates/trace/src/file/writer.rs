@@ -4,12 +4,13 @@
 //! can be sealed at once.
 
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 
 use super::encode::Payload;
 use super::frame::{self, Header};
 use super::{FORMAT_VERSION, Form, MAGIC};
 use crate::fields::Sink;
-use crate::{Event, FIRST_ACTIVITY_KIND, Kind, ProcessKey, Record};
+use crate::{Event, FIRST_ACTIVITY_KIND, Kind, ProcessKey, Record, Text};
 
 const COMPRESSION_LEVEL: i32 = 1;
 
@@ -64,13 +65,26 @@ impl Batch {
     }
 
     /// Adds a record, like [`Batch::push`].
-    #[inline]
+    #[inline(always)]
     pub fn push_record<R: Record>(&mut self, record: &R) {
         (self.payload(R::KIND)).add(
             Form::Whole,
             R::KIND,
             #[inline(always)]
             |row| record.write(row),
+        );
+    }
+
+    /// Adds a record whose own texts are empty, with `texts` in their places. That spares counting
+    /// references to them.
+    #[inline(always)]
+    pub fn push_lending<R: Record>(&mut self, record: R, texts: &[Text]) {
+        let record = ManuallyDrop::new(record);
+        (self.payload(R::KIND)).add(
+            Form::Whole,
+            R::KIND,
+            #[inline(always)]
+            |row| record.write(row.lending(texts)),
         );
     }
 
