@@ -1,6 +1,7 @@
 // Repeats one operation: costs OPERATION COUNT [THREADS]
 // It prints the nanoseconds that each took, which with THREADS is each thread's own processor time; then its peak
 // memory in KiB, and the time of day.
+#include <dlfcn.h>
 #include <hip/hip_runtime.h>
 #include <hsa/hsa.h>
 #include <time.h>
@@ -50,6 +51,11 @@ static double measure(const std::string& name, long count, clockid_t clock) {
 #endif
   int device;
   if (hipGetDevice(&device)) std::abort();
+  if (name == "hip" && std::getenv("DECLINE")) {
+    using Callback = int (*)(uint32_t, uint32_t, void*);
+    auto set_callback = (void (*)(Callback))dlsym(RTLD_DEFAULT, "hipRegisterTracerCallback");
+    if (set_callback) set_callback([](uint32_t, uint32_t, void*) { return -1; });
+  }
   if (name == "hip") return repeat(count, clock, [&] { (void)hipGetDevice(&device); });
   uint16_t version;
   if (name == "hsa") return repeat(count, clock, [&] { hsa_system_get_info(HSA_SYSTEM_INFO_VERSION_MAJOR, &version); });

@@ -23,6 +23,8 @@ pub enum Profiler {
     Amd,
     /// A queue interceptor that only forwards.
     Forwarder,
+    /// A callback of HIP's that declines every call.
+    Decliner,
 }
 
 pub const RECORDED: Profiler = Profiler::Ours(&[]);
@@ -106,6 +108,7 @@ impl Costs {
         let mut command = Command::new(wavescope_path());
         match profiler {
             Profiler::None => command.arg("vgpu"),
+            Profiler::Decliner => command.arg("vgpu").env("DECLINE", "1"),
             Profiler::Forwarder => {
                 command.arg("vgpu").env("HSA_TOOLS_LIB", &self.forwarder);
                 command.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1")

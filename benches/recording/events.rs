@@ -4,18 +4,19 @@ use std::cell::Cell;
 
 use crate::costs::{Costs, DEFAULT, Profiler, RECORDED, Topics, Variant, compare};
 
-const ROUNDS: usize = 9;
-
 /// `operation` is the program's arguments. Returns the nanoseconds that it takes when recorded.
 fn row(costs: &Costs, title: &str, operation: &[&str], topics: Topics) -> f64 {
     let mut idle = vec![
         ("--start-paused", Profiler::Ours(&["--start-paused"])),
         ("--dormant", Profiler::Ours(&["--dormant"])),
     ];
-    if ["launch", "graph"].contains(&operation[0]) {
-        idle.push(("forwarding only", Profiler::Forwarder));
-    }
-    let idle_rows = costs.profilers().len()..costs.profilers().len() + idle.len();
+    // A launch's cost varies widely, with where the virtual GPU's thread runs.
+    let (least_hook, rounds) = match operation[0] {
+        "launch" | "graph" => (Some(("forwarding only", Profiler::Forwarder)), 41),
+        "hip" => (Some(("declining only", Profiler::Decliner)), 15),
+        _ => (None, 15),
+    };
+    idle.extend(least_hook);
     let bytes = &[Cell::new(0), Cell::new(0)];
     let variant = |(name, profiler): (&str, Profiler)| -> Variant {
         let measure = move || {
@@ -36,11 +37,15 @@ fn row(costs: &Costs, title: &str, operation: &[&str], topics: Topics) -> f64 {
             .nanoseconds
     };
     variants.push(("floor".into(), Box::new(floor)));
-    let medians = compare(title, "ns", ROUNDS, variants);
+    let medians = compare(title, "ns", rounds, variants);
     let counts = operation[1..].iter().flat_map(|word| word.parse::<f64>());
     let (count, floor): (f64, _) = (counts.product(), medians[medians.len() - 1]);
-    // A preloaded ROCTx library is a little quicker than a linked one, which is no credit of recording's.
-    let least = (medians[idle_rows].iter().copied()).fold(medians[0], f64::min);
+    // A preloaded ROCTx library is quicker than a linked one, which is no credit of recording's.
+    let paused = medians[costs.profilers().len()];
+    let least = match operation[0] {
+        "range" => medians[0].min(paused),
+        _ => medians[0],
+    };
     for (index, (name, _)) in costs.profilers()[1..].iter().enumerate() {
         let added = medians[index + 1] - least;
         println!(

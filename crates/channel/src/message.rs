@@ -102,10 +102,24 @@ const ACTIONS: [MarkerAction; 5] = [
     MarkerAction::Mark,
 ];
 
+/// A kernel, the commonest event by far, has a size that is known beforehand.
+#[inline(always)]
 fn measure(event: &Event) -> usize {
-    let mut measure = Measure::default();
-    event.write(&mut measure);
-    measure.0
+    let [mut of_kernel, mut of_other] = [Measure(0), Measure(0)];
+    match event {
+        Event::Kernel(kernel) => kernel.write(&mut of_kernel),
+        _ => event.write(&mut of_other),
+    }
+    of_kernel.0 + of_other.0
+}
+
+/// Writes the last part of a body. A kernel's is written with no call, and so from registers.
+#[inline(always)]
+fn write_event(event: &Event, body: &Body<'_>) {
+    match event {
+        Event::Kernel(kernel) => kernel.write(&mut Body(body.0.clone())),
+        _ => event.write(&mut Body(body.0.clone())),
+    }
 }
 
 impl Message<'_> {
@@ -187,14 +201,14 @@ impl Message<'_> {
             Self::Domain { name, .. } => body.bytes(clip(name)),
             Self::Queued { id, event } => {
                 body.word(id.0);
-                event.write(body);
+                write_event(event, body);
             }
             Self::Finished { id, span, timing } => {
                 body.word(id.0);
                 span.write(body);
                 timing.write(body);
             }
-            Self::Whole(event) => event.write(body),
+            Self::Whole(event) => write_event(event, body),
             Self::Exiting { time } => body.word(time.0),
         }
     }

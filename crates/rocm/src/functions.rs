@@ -98,6 +98,7 @@ pub fn choose() {
         };
         routes::set(function, is_followed || wants(describe(function).topics));
     }
+    hip::choose_ways();
 }
 
 /// Reports a call to those who want it. An exception that unwinds through it leaves it too.

@@ -19,6 +19,7 @@ pub mod foreign;
 mod functions;
 mod hip;
 mod hsa;
+mod memo;
 mod memory;
 pub mod observer;
 mod rccl;

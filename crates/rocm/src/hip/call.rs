@@ -58,17 +58,33 @@ pub fn queues_on_calling_thread() -> bool {
 /// Returns whether [`leave`] has to be called. `args` is needed if the function has a plan.
 #[inline(always)]
 pub fn enter(function: &'static ApiFunction, args: Option<Args>) -> bool {
+    let plan = args.and_then(|args| Some((plan::of(function)?, args)));
+    enter_with(functions::describe(function), plan)
+}
+
+/// The same for a function that has no plan.
+#[inline(always)]
+pub fn enter_plain(function: &'static wavescope_probe::ApiFunction) -> bool {
+    enter_with(function, None)
+}
+
+#[inline(always)]
+fn enter_with(
+    function: &'static wavescope_probe::ApiFunction,
+    plan: Option<(&'static Plan, Args)>,
+) -> bool {
     set_inside(true);
     let entered = crate::hook(
         #[inline(always)]
         || {
-            let call = calls::enter(functions::describe(function));
+            let call = calls::enter(function);
             CALL.set(Some(call));
-            if let Some((args, plan)) = args.and_then(|args| Some((args, plan::of(function)?))) {
-                FOLLOWED.set(Some(begin(call.correlation, plan, args)));
-            }
+            call.correlation
         },
     );
+    if let Some((correlation, (plan, args))) = entered.zip(plan) {
+        crate::hook(|| FOLLOWED.set(Some(begin(correlation, plan, args))));
+    }
     set_inside(entered.is_some());
     entered.is_some()
 }
@@ -185,7 +201,7 @@ fn end(call: &OpenCall, now: Time, status: Option<i32>) {
     else {
         return;
     };
-    let intent = origin::current_intent();
+    let intent = (has_outcome(&plan.action).then(origin::current_intent)).flatten();
     // Whether the call did its work, rather than fail or add a node to a graph.
     let took_effect = || {
         let succeeded = status.map_or_else(

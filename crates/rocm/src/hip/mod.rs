@@ -27,6 +27,7 @@ use wavescope_trace::{DeviceId, Runtime};
 
 pub use call::is_inside;
 pub use plan::{is_followed, role};
+pub use tracer::choose_ways;
 
 use crate::{devices, entry, functions};
 
@@ -112,8 +113,10 @@ struct Ids {
 }
 
 impl Ids {
+    /// No id is looked for beyond this.
+    const MOST: usize = 1024;
+
     fn of(library: &Library) -> Self {
-        const SEARCHED: u32 = 1024;
         let mut ids = Self::default();
         // SAFETY: this is the function's signature.
         let Some(name_of) = (unsafe {
@@ -121,7 +124,7 @@ impl Ids {
         }) else {
             return ids;
         };
-        for id in 0..SEARCHED {
+        for id in 0..Self::MOST as u32 {
             // SAFETY: the function answers any id with a static string.
             let name = unsafe { CStr::from_ptr(name_of(id)) }.to_string_lossy();
             if name != "unknown" {

@@ -5,6 +5,8 @@
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, fence};
 
 use wavescope_probe::libraries::Library;
 use wavescope_rocm_api::{self as api, ApiFunction, TRACER_ARGS_OFFSET};
@@ -12,7 +14,7 @@ use wavescope_rocm_api::{self as api, ApiFunction, TRACER_ARGS_OFFSET};
 use super::{Ids, call, chain, observed, plan, table};
 use crate::args::Args;
 use crate::observer::Interest;
-use crate::routes;
+use crate::{functions, routes};
 
 pub const API_DOMAIN: u32 = 3;
 pub const TRACE: c_int = 0;
@@ -25,11 +27,38 @@ pub type Phases = [Option<Phase>; 2];
 
 struct Tracer {
     functions: Vec<Option<&'static ApiFunction>>,
+    /// The same, as subscribers know them.
+    described: Vec<Option<&'static wavescope_probe::ApiFunction>>,
     /// Where the enter and exit functions go in a call's data.
     phases_offset: usize,
 }
 
 static TRACER: OnceLock<Tracer> = OnceLock::new();
+
+/// What to do with the calls of each id. A call that nobody wants then costs one load.
+static WAYS: [AtomicU8; Ids::MOST] = [const { AtomicU8::new(IGNORE) }; _];
+
+const IGNORE: u8 = 0;
+/// Tell the subscribers, and no more.
+const REPORT: u8 = 1;
+const FOLLOW: u8 = 2;
+
+/// Call after a change in the [`routes`].
+pub fn choose_ways() {
+    let way = |function| match routes::interest(function) {
+        _ if !api::is_enabled(function) => IGNORE,
+        Interest::None if !plan::needs_args(function) => REPORT,
+        _ => FOLLOW,
+    };
+    fence(SeqCst);
+    let functions = TRACER.get().into_iter().flat_map(|it| &it.functions);
+    for (place, function) in WAYS.iter().zip(functions) {
+        // Another thread may be doing the same, with what it saw before the change.
+        while let Some(way) = function.map(way).filter(|&way| way != place.load(SeqCst)) {
+            place.store(way, SeqCst);
+        }
+    }
+}
 
 /// False if this HIP has no such callback, or lays out its data in a way that we do not know.
 pub fn attach(library: &Library, ids: &Ids) -> bool {
@@ -45,8 +74,10 @@ pub fn attach(library: &Library, ids: &Ids) -> bool {
     };
     TRACER.get_or_init(|| Tracer {
         functions: ids.functions.clone(),
+        described: Vec::from_iter(ids.functions.iter().map(|it| it.map(functions::describe))),
         phases_offset,
     });
+    choose_ways();
     chain::register_ours(register);
     true
 }
@@ -65,12 +96,33 @@ pub fn phases(data: *mut u8) -> Option<*mut Phases> {
 /// # Safety
 /// The arguments are HIP's.
 pub unsafe extern "C" fn callback(domain: u32, id: u32, data: *mut u8) -> c_int {
-    if domain != API_DOMAIN || !function(id).is_some_and(|(_, function)| api::is_enabled(function))
-    {
-        return SKIP;
-    }
+    let way = WAYS.get(id as usize).filter(|_| domain == API_DOMAIN);
     // SAFETY: as the caller promises.
-    unsafe { trace(id, data) }
+    unsafe {
+        match way.map_or(IGNORE, |way| way.load(Relaxed)) {
+            IGNORE => SKIP,
+            REPORT => report(id, data),
+            _ => trace(id, data),
+        }
+    }
+}
+
+/// The short form of [`trace`].
+///
+/// # Safety
+/// The arguments are HIP's.
+#[inline(never)]
+unsafe extern "C" fn report(id: u32, data: *mut u8) -> c_int {
+    if let Some(tracer) = TRACER.get()
+        && let Some(&Some(function)) = tracer.described.get(id as usize)
+        && !table::is_hooked()
+        && !call::is_inside()
+        && call::enter_plain(function)
+    {
+        // SAFETY: as the caller promises.
+        return unsafe { tracer.accept(data, [None, Some(exit)]) };
+    }
+    SKIP
 }
 
 /// Kept apart, so that a call that nobody wants pays for no stack frame.
@@ -87,23 +139,31 @@ unsafe extern "C" fn trace(id: u32, data: *mut u8) -> c_int {
     }
     // HIP copies the arguments out only for an enter function, so most calls do without one.
     let phases: Phases = match (routes::interest(function), plan::needs_args(function)) {
-        (Interest::None, true) => [Some(enter::<false>), Some(exit)],
-        (Interest::None, false) if call::enter(function, None) => [None, Some(exit)],
-        (Interest::None, false) => return SKIP,
+        (Interest::None, _) => [Some(enter::<false>), Some(exit)],
         (Interest::Times, false) => {
             observed::enter(function, None);
             [None, Some(exit_observed)]
         }
         _ => [Some(enter::<true>), Some(exit_observed)],
     };
-    // SAFETY: in this version the data has the correlation id first, and the two functions here.
-    unsafe {
-        data.cast::<u64>().write(0);
-        data.add(tracer.phases_offset)
-            .cast::<Phases>()
-            .write(phases);
+    // SAFETY: as the caller promises.
+    unsafe { tracer.accept(data, phases) }
+}
+
+impl Tracer {
+    /// Has HIP call `phases`.
+    ///
+    /// # Safety
+    /// `data` is that of a call.
+    #[inline(always)]
+    unsafe fn accept(&self, data: *mut u8, phases: Phases) -> c_int {
+        // SAFETY: in this version the data has the correlation id first, and the two functions here.
+        unsafe {
+            data.cast::<u64>().write(0);
+            data.add(self.phases_offset).cast::<Phases>().write(phases);
+        }
+        TRACE
     }
-    TRACE
 }
 
 unsafe extern "C" fn enter<const IS_OBSERVED: bool>(id: u32, data: *mut u8) {

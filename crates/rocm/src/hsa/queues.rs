@@ -18,6 +18,7 @@ use wavescope_trace::{DeviceId, QueueId};
 use super::dispatch;
 use super::pacing::Pace;
 use super::runtime::{Agent, QueueHandle, SUCCESS, Status, real};
+use crate::memo::{Memo, Removals};
 use crate::work::origin::Origin;
 use crate::work::{flights, streams};
 use crate::{counters, devices, hook, observer, sampling};
@@ -40,6 +41,12 @@ pub struct Queue {
 }
 
 static QUEUES: LazyLock<Mutex<HashMap<QueueHandle, Arc<Queue>>>> = LazyLock::new(Mutex::default);
+
+static REMOVALS: Removals = Removals::new();
+
+wavescope_probe::locals! {
+    static LATEST: Memo<QueueHandle, *const Queue> = Memo::new();
+}
 
 pub fn find(handle: QueueHandle) -> Option<Arc<Queue>> {
     lock(&QUEUES).get(&handle).cloned()
@@ -191,7 +198,9 @@ fn follow(
         reservations: Mutex::default(),
     });
     let data = Arc::as_ptr(&queue).cast();
-    lock(&QUEUES).insert(handle, queue);
+    if lock(&QUEUES).insert(handle, queue).is_some() {
+        REMOVALS.note();
+    }
     // SAFETY: the queue was just made. The map keeps `data` alive until the queue is destroyed.
     unsafe {
         real::hsa_amd_profiling_set_profiler_enabled(handle, 1);
@@ -207,7 +216,7 @@ unsafe extern "C" fn destroy(handle: QueueHandle) -> Status {
         let mut queues = lock(&QUEUES);
         match queues.get(&handle).map(|queue| is_last(queue)) {
             Some(false) => Err(()),
-            _ => Ok(queues.remove(&handle)),
+            _ => Ok(queues.remove(&handle).inspect(|_| REMOVALS.note())),
         }
     });
     let Ok(queue) = queue.unwrap_or(Ok(None)) else {
@@ -258,7 +267,11 @@ unsafe extern "C" fn set_profiler_enabled(handle: QueueHandle, enable: c_int) ->
 
 /// This thread has taken these slots, and will fill them.
 pub fn reserved(handle: QueueHandle, slots: Range<u64>) {
-    if let Some(queue) = find(handle).filter(|_| !slots.is_empty()) {
+    let look_up = || lock(&QUEUES).get(&handle).map(Arc::as_ptr);
+    let queue = LATEST.with(|latest| latest.get(&REMOVALS, handle, look_up));
+    if let Some(queue) = queue.filter(|_| !slots.is_empty()) {
+        // SAFETY: the map holds it, and no program destroys a queue while it is writing to it.
+        let queue = unsafe { &*queue };
         let origin = Origin::here();
         let mut reservations = lock(&queue.reservations);
         if reservations.is_empty() {
@@ -311,5 +324,6 @@ impl Queue {
 pub fn forget() {
     // HSA may still be running, and nothing unregisters an interceptor, so the data has to stay.
     let queues = std::mem::take(&mut *lock(&QUEUES));
+    REMOVALS.note();
     queues.into_values().for_each(std::mem::forget);
 }

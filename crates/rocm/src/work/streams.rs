@@ -6,6 +6,8 @@ use foldhash::HashMap;
 use wavescope_probe::{emit, lock};
 use wavescope_trace::{Address, DeviceId, QueueId, Stream, StreamId, ThreadId};
 
+use crate::memo::{Memo, Removals};
+
 /// A `hipStream_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StreamHandle(pub u64);
@@ -37,7 +39,19 @@ struct Streams {
 
 static STREAMS: LazyLock<Mutex<Streams>> = LazyLock::new(Mutex::default);
 
+static REMOVALS: Removals = Removals::new();
+
+wavescope_probe::locals! {
+    static LATEST: Memo<Key, StreamId> = Memo::new();
+}
+
+#[inline]
 fn id(key: Key, handle: StreamHandle) -> StreamId {
+    let id = LATEST.with(|latest| latest.get(&REMOVALS, key, || Some(look_up(key, handle))));
+    id.unwrap_or_default()
+}
+
+fn look_up(key: Key, handle: StreamHandle) -> StreamId {
     let mut streams = lock(&STREAMS);
     if let Some(&id) = streams.ids.get(&key) {
         return id;
@@ -73,8 +87,10 @@ pub fn of_queue(queue: QueueId) -> StreamId {
 
 pub fn destroyed(handle: StreamHandle) {
     lock(&STREAMS).ids.remove(&Key::Created(handle));
+    REMOVALS.note();
 }
 
 pub fn queue_destroyed(queue: QueueId) {
     lock(&STREAMS).ids.remove(&Key::Queue(queue));
+    REMOVALS.note();
 }
