@@ -1,8 +1,7 @@
 //! How fast `summary` reads, beside decoding the same file and doing nothing with it.
 //!
-//! The targets: 20 million events a second on one core, which is 50 ns for each, and for a range no
-//! more than the 45 ns that recording it takes; more speed from more cores; under 256 MiB for 100
-//! million events; and for 1,024 ranks, a time in step with their size.
+//! The targets: 20 million events a second on one core, which is 50 ns for each; more speed from
+//! more cores; under 256 MiB for 100 million events; and for 1,024 ranks, a time in step with their size.
 
 #[path = "summary/traces.rs"]
 mod traces;

@@ -19,6 +19,11 @@
 
 __global__ void nothing() {}
 
+__global__ void hold(volatile int* is_held) {
+  while (*is_held) {
+  }
+}
+
 static double now(clockid_t clock) {
   timespec time;
   clock_gettime(clock, &time);
@@ -60,15 +65,21 @@ static double measure(const std::string& name, long count, clockid_t clock) {
   uint16_t version;
   if (name == "hsa") return repeat(count, clock, [&] { hsa_system_get_info(HSA_SYSTEM_INFO_VERSION_MAJOR, &version); });
   hipGraphExec_t replay = name == "graph" ? ten_kernels() : nullptr;
-  // In batches that the queue has room for, so that the device's own speed does not count.
+  // In batches that the queue has room for, behind a kernel that waits. The virtual GPU is a thread, and would
+  // otherwise go to sleep between launches, more often the longer they take, and have to be woken.
+  volatile int* is_held;
+  if (hipHostMalloc((void**)&is_held, sizeof(int), hipHostMallocCoherent)) std::abort();
   double total = 0;
   for (long batch = -1; batch < count / 200; batch++) {
+    *is_held = batch >= 0;
+    hold<<<1, 1>>>(is_held);
     double start = now(CLOCK_THREAD_CPUTIME_ID);
     if (replay)
       for (int i = 0; i < 20; i++) (void)hipGraphLaunch(replay, nullptr);
     else
       for (int i = 0; i < 200; i++) nothing<<<1, 1>>>();
     if (batch >= 0) total += now(CLOCK_THREAD_CPUTIME_ID) - start;
+    *is_held = 0;
     if (hipDeviceSynchronize()) std::abort();
   }
   return total / count;

@@ -2,6 +2,7 @@
 
 mod deb;
 mod example;
+mod licences;
 mod symbols;
 mod trials;
 
@@ -42,11 +43,17 @@ pub fn run(args: &Args) -> Result<()> {
     let scratch = fresh_dir(build_dir.join("packaging"))?;
 
     say(format!("Building the wheel, for glibc {}", glibc::VERSION));
-    let wheel = build_wheel(&glibc, &build_dir, &dir)?;
+    let licences = licences::collect()?;
+    // The wheel takes all that is in the Python package's folder.
+    let in_wheel = repository().join("python/wavescope/third-party-licences.txt");
+    fs::write(&in_wheel, &licences)?;
+    let wheel = build_wheel(&glibc, &build_dir, &dir);
+    fs::remove_file(in_wheel)?;
+    let wheel = wheel?;
     let prefix = install_from(&wheel, &scratch)?;
     symbols::check(&prefix)?;
     say("Packing the same executable for Debian");
-    let deb = deb::build(&prefix, &scratch.join("deb"), &dir)?;
+    let deb = deb::build(&prefix, &scratch.join("deb"), &dir, &licences)?;
     println!("{}\n{}", wheel.display(), deb.display());
 
     let packages = Packages {

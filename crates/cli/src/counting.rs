@@ -37,7 +37,7 @@ impl Model {
         scope: Scope,
     ) -> Self {
         let architecture = catalogue.architecture();
-        let is_nvidia = architecture.starts_with("sm_");
+        let is_nvidia = catalogue.is_nvidia();
         Self {
             chip: is_nvidia.then(|| Chip::find(architecture, device, scope)),
             catalogue,

@@ -109,7 +109,8 @@ impl Catalogue {
         &self.architecture
     }
 
-    pub(crate) fn is_nvidia(&self) -> bool {
+    /// Whether that is one of NVIDIA's.
+    pub fn is_nvidia(&self) -> bool {
         self.architecture.starts_with("sm_")
     }
 

@@ -47,6 +47,9 @@ pub struct Request {
 }
 
 impl Request {
+    /// How often device counters are read, unless that is chosen.
+    pub const DEFAULT_INTERVAL: Duration = Duration::from_millis(10);
+
     /// Whether it asks for nothing.
     pub fn is_empty(&self) -> bool {
         self.per_kernel.is_empty() && self.per_device.is_empty() && !self.pc_sampling
@@ -103,9 +106,8 @@ impl Request {
         Self {
             per_kernel: words(PER_KERNEL),
             per_device: words(PER_DEVICE),
-            interval: Duration::from_nanos(
-                (text(INTERVAL).and_then(|ns| ns.parse().ok())).unwrap_or(10_000_000),
-            ),
+            interval: (text(INTERVAL).and_then(|ns| ns.parse().ok()))
+                .map_or(Self::DEFAULT_INTERVAL, Duration::from_nanos),
             files: files
                 .filter(|path| !path.is_empty())
                 .map(|path| OsStr::from_bytes(path).into())

@@ -3,7 +3,6 @@
 //! Our libraries, headers and commands have AMD's names, so they stay in a prefix of their own.
 //! Every file outside it has `wavescope` in its name.
 
-use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,14 +13,14 @@ use wavescope_testkit::repository;
 
 use super::{VERSION, copy_tree, files_below};
 use crate::setup::glibc;
-use crate::shell::{Shell, cargo};
+use crate::shell::Shell;
 
 pub const PREFIX: &str = "usr/lib/wavescope";
 
 /// Packs the installation at `prefix` into a file in `dir`. The tree is laid out at `root`.
-pub fn build(prefix: &Path, root: &Path, dir: &Path) -> Result<PathBuf> {
+pub fn build(prefix: &Path, root: &Path, dir: &Path, licences: &str) -> Result<PathBuf> {
     lay_out(prefix, root)?;
-    document(&root.join("usr/share/doc/wavescope"))?;
+    document(&root.join("usr/share/doc/wavescope"), licences)?;
     for page in files_below(&root.join("usr/share/man"))? {
         compress(&page)?;
     }
@@ -55,15 +54,10 @@ fn lay_out(prefix: &Path, root: &Path) -> Result<()> {
     Ok(())
 }
 
-fn document(dir: &Path) -> Result<()> {
+fn document(dir: &Path, licences: &str) -> Result<()> {
     fs::create_dir_all(dir)?;
     let license = fs::read_to_string(repository().join("LICENSE"))?;
-    let copyright = format!(
-        "{license}\nThese Rust crates are compiled in, each under the licence beside it. The Apache \
-         License\nis in /usr/share/common-licenses/Apache-2.0.\n\n{}",
-        dependencies()?
-    );
-    fs::write(dir.join("copyright"), copyright)?;
+    fs::write(dir.join("copyright"), format!("{license}\n{licences}"))?;
 
     let date = Command::new("date").args(["--utc", "--rfc-email"]).read()?;
     let changelog = format!(
@@ -72,21 +66,6 @@ fn document(dir: &Path) -> Result<()> {
     );
     fs::write(dir.join("changelog"), changelog)?;
     compress(&dir.join("changelog"))
-}
-
-/// A line for each crate of other people's that is in the executable or in its libraries.
-fn dependencies() -> Result<String> {
-    let mut tree = cargo("tree");
-    tree.args([
-        "-pwavescope",
-        "-pwavescope-inject",
-        "-pwavescope-vgpu-preload",
-    ]);
-    tree.args(["--locked", "--edges=normal,no-proc-macro", "--prefix=none"]);
-    let tree = tree.args(["--no-dedupe", "--format=  {p}: {l}"]).read()?;
-    let mut lines: BTreeSet<_> = tree.lines().collect();
-    lines.retain(|line| !line.is_empty() && !line.starts_with("  wavescope"));
-    Ok(lines.iter().map(|line| format!("{line}\n")).collect())
 }
 
 /// Writes the files that dpkg reads.

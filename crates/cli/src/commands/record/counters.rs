@@ -75,7 +75,7 @@ impl Args {
     pub fn passes(&self, machine: Option<&Machine>) -> Result<Vec<Request>> {
         let files = self.files.files.iter().map(std::path::absolute);
         let mut request = Request {
-            interval: self.interval.unwrap_or(Duration::from_millis(10)),
+            interval: self.interval.unwrap_or(Request::DEFAULT_INTERVAL),
             files: files.collect::<Result<_, _>>()?,
             kernels: self.kernels.clone(),
             skip_kernels: self.skip_kernels.clone(),
@@ -172,14 +172,18 @@ fn split_for_nvidia(names: &[String], models: &[Model]) -> Result<Vec<Vec<String
     Ok(groups)
 }
 
-/// Something has to write the commands for an AMD GPU's counters.
+/// Something has to write the commands for an AMD GPU's counters. It is an error only if no GPU is
+/// left to count on: a program that uses one of the others is told so in its trace.
 fn check_builder(models: &[Model], directories: &[PathBuf]) -> Result<()> {
-    for model in models {
-        if model.catalogue.architecture().starts_with("gfx") {
-            Builder::choose(&model.hardware, directories)?;
-        }
-    }
-    Ok(())
+    let check = |model: &Model| match model.catalogue.is_nvidia() {
+        true => Ok(()),
+        false => Builder::choose(&model.hardware, directories).map(drop),
+    };
+    let outcome = models
+        .iter()
+        .map(check)
+        .reduce(|so_far, next| next.or(so_far));
+    Ok(outcome.unwrap_or(Ok(()))?)
 }
 
 /// Checks the names in `lists`, and gives those of each pass.
