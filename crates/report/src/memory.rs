@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use wavescope_analysis::sort::{Item, Sorter, Spool};
 use wavescope_analysis::{Error, TracedProcess};
@@ -21,30 +21,71 @@ const MOST_PENDING: usize = 1 << 18;
 /// Series are numbered as GPUs are, and these follow.
 const OTHER_SERIES: [&str; 3] = ["Unknown GPU", "Pinned host", "Managed"];
 
-/// An allocation or a free. At one moment frees come first, as when a block is reused.
+/// At one moment frees come first, as when a block is reused.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Step {
+    Free,
+    /// What a process still holds goes when it ends.
+    End,
+    Allocation,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Change {
     series: u64,
     time: u64,
-    is_allocation: bool,
+    step: Step,
+    process: u64,
+    /// Zero if it has none.
+    address: u64,
     bytes: u64,
 }
 
 impl Item for Change {
     fn put(&self, previous: &Self, bytes: &mut Vec<u8>) {
-        varint::put(bytes, self.series * 2 + u64::from(self.is_allocation));
+        varint::put(bytes, self.series * 3 + self.step as u64);
         varint::put(bytes, self.time.wrapping_sub(previous.time));
+        varint::put(bytes, self.process);
+        varint::put(bytes, self.address ^ previous.address);
         varint::put(bytes, self.bytes);
     }
 
     fn take(previous: &Self, bytes: &mut &[u8]) -> Option<Self> {
         let head = varint::take(bytes)?;
         Some(Self {
-            series: head / 2,
-            is_allocation: head % 2 == 1,
+            series: head / 3,
+            step: [Step::Free, Step::End, Step::Allocation][(head % 3) as usize],
             time: previous.time.wrapping_add(varint::take(bytes)?),
+            process: varint::take(bytes)?,
+            address: varint::take(bytes)? ^ previous.address,
             bytes: varint::take(bytes)?,
         })
+    }
+}
+
+/// What one process holds of one series.
+#[derive(Default)]
+struct Holding {
+    /// The size at each address.
+    blocks: HashMap<u64, u64>,
+    bytes: u64,
+}
+
+impl Holding {
+    /// As in a summary, the free of a block whose allocation the trace lacks takes nothing away.
+    fn apply(&mut self, change: Change) {
+        let Change { address, bytes, .. } = change;
+        let (gone, come) = match (change.step, address) {
+            (Step::End, _) => return *self = Self::default(),
+            (Step::Free, 0) => (Some(bytes), 0),
+            (Step::Allocation, 0) => (None, bytes),
+            (Step::Free, _) => (self.blocks.remove(&address), 0),
+            (Step::Allocation, _) => (self.blocks.insert(address, bytes), bytes),
+        };
+        self.bytes = self
+            .bytes
+            .saturating_sub(gone.unwrap_or(0))
+            .saturating_add(come);
     }
 }
 
@@ -52,8 +93,8 @@ impl Item for Change {
 pub struct Allocations<'a> {
     plan: &'a Plan,
     changes: Sorter<Change>,
-    /// What each process has not freed, by series.
-    held: HashMap<(usize, usize), i128>,
+    /// Each process, with each series that it has used.
+    users: HashSet<(usize, usize)>,
 }
 
 #[derive(Default, Serialize)]
@@ -71,6 +112,9 @@ struct Series {
     peak_ns: u64,
     /// From each time on, so many bytes.
     points: Vec<[u64; 2]>,
+    /// By process.
+    #[serde(skip)]
+    holdings: HashMap<u64, Holding>,
 }
 
 impl<'a> Allocations<'a> {
@@ -78,7 +122,7 @@ impl<'a> Allocations<'a> {
         Self {
             plan,
             changes: Sorter::new(&Spool::default(), MOST_PENDING),
-            held: HashMap::default(),
+            users: HashSet::default(),
         }
     }
 
@@ -95,35 +139,40 @@ impl<'a> Allocations<'a> {
             Space::Managed => gpus.all.len() + 2,
             Space::Pageable | Space::Unknown => return,
         };
-        let sign = if memory.is_free { -1 } else { 1 };
-        *self.held.entry((process.number, series)).or_default() += sign * i128::from(memory.bytes);
+        self.users.insert((process.number, series));
         self.changes.push(Change {
             series: series as u64,
             time: self.plan.time(process, memory.time),
-            is_allocation: !memory.is_free,
+            step: if memory.is_free {
+                Step::Free
+            } else {
+                Step::Allocation
+            },
+            process: process.number as u64,
+            address: memory.place.address.unwrap_or_default().0,
             bytes: memory.bytes,
         });
     }
 
-    /// What a process still holds goes when it ends.
-    fn free_the_rest(&mut self) {
-        for ((process, series), held) in self.held.drain() {
+    fn add_ends(&mut self) {
+        for (process, series) in self.users.drain() {
             if let Some(process) = self.plan.catalog.processes.get(process)
                 && let Some(end) = &process.end
-                && let Ok(bytes @ 1..) = u64::try_from(held)
             {
                 self.changes.push(Change {
                     series: series as u64,
                     time: self.plan.time(process, end.time),
-                    is_allocation: false,
-                    bytes,
+                    step: Step::End,
+                    process: process.number as u64,
+                    address: 0,
+                    bytes: 0,
                 });
             }
         }
     }
 
     pub fn finish(mut self) -> Result<Usage, Error> {
-        self.free_the_rest();
+        self.add_ends();
         let step_ns = self.plan.length_ns / STEPS + 1;
         let mut usage = Usage::default();
         let mut current: Option<(u64, Series)> = None;
@@ -152,6 +201,9 @@ impl<'a> Allocations<'a> {
 
 impl Usage {
     fn add(&mut self, series: Series) {
+        if series.points.is_empty() {
+            return;
+        }
         self.series.push(series);
         self.series.sort_by_key(|series| Reverse(series.peak_bytes));
         self.omitted += self.series.len().saturating_sub(MOST_SERIES);
@@ -162,10 +214,13 @@ impl Usage {
 impl Series {
     fn add(&mut self, change: Change, step_ns: u64) {
         let before = self.points.last().map_or(0, |&[_, bytes]| bytes);
-        let bytes = match change.is_allocation {
-            true => before.saturating_add(change.bytes),
-            false => before.saturating_sub(change.bytes),
-        };
+        let holding = self.holdings.entry(change.process).or_default();
+        let others = before.saturating_sub(holding.bytes);
+        holding.apply(change);
+        let bytes = others.saturating_add(holding.bytes);
+        if bytes == before {
+            return;
+        }
         if bytes > self.peak_bytes {
             (self.peak_bytes, self.peak_ns) = (bytes, change.time);
         }
@@ -178,5 +233,42 @@ impl Series {
             self.points.pop();
         }
         self.points.push([change.time, bytes]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Step::*;
+    use super::*;
+
+    #[test]
+    fn a_process_gives_back_only_what_the_trace_saw_it_take() {
+        let mut sorter = Sorter::new(&Spool::default(), 4);
+        for (time, step, process, address, bytes) in [
+            (1, Allocation, 0, 0x10, 70),
+            (2, Allocation, 1, 0x10, 5),
+            // Its allocation came before the recording.
+            (3, Free, 0, 0x99, 1000),
+            (4, Allocation, 0, 0, 50),
+            (5, Free, 0, 0, 50),
+            (6, End, 0, 0, 0),
+            (7, Free, 1, 0x10, 5),
+            (8, End, 1, 0, 0),
+        ] {
+            sorter.push(Change {
+                series: 2,
+                time,
+                step,
+                process,
+                address,
+                bytes,
+            });
+        }
+        let (mut series, mut changes) = (Series::default(), sorter.finish().unwrap());
+        while let some @ [_, ..] = changes.take_some().unwrap() {
+            some.iter().for_each(|&change| series.add(change, 1));
+        }
+        let points = [[1, 70], [2, 75], [4, 125], [5, 75], [6, 5], [7, 0]];
+        assert_eq!((series.peak_bytes, &series.points[..]), (125, &points[..]));
     }
 }
