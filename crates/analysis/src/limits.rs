@@ -134,8 +134,10 @@ pub fn occupancy(device: &Device, symbol: &Symbol, shape: Shape) -> Option<Occup
     let registers = match &*architecture {
         "gfx908" => vector.max(accumulation),
         _ => vector + accumulation,
-    } * width.div_ceil(native_width);
-    let registers = registers.max(1).next_multiple_of(unit.register_step.into());
+    };
+    let registers = registers.saturating_mul(width.div_ceil(native_width));
+    let registers = registers.clamp(1, u32::MAX.into());
+    let registers = registers.next_multiple_of(unit.register_step.into());
     let by_registers = u64::from(unit.registers) / registers * u64::from(unit.simds) / waves;
 
     let shared = u64::from(shape.shared_bytes) + u64::from(unit.shared_reserved);
@@ -214,6 +216,30 @@ mod tests {
                 "{shape:?}"
             );
         }
+    }
+
+    #[test]
+    fn the_most_registers_that_a_trace_can_claim_leave_room_for_one_block() {
+        let symbol = Symbol {
+            vector_registers: Some(u32::MAX),
+            accumulation_registers: Some(u32::MAX),
+            wave_size: Some(u32::MAX),
+            ..Symbol::default()
+        };
+        let shape = Shape {
+            blocks: 200,
+            threads: 1,
+            shared_bytes: 0,
+        };
+        let expected = Occupancy {
+            theoretical: 1.0 / 32.0,
+            limited_by: Limit::Registers,
+            fill: 2.0,
+        };
+        assert_eq!(
+            occupancy(&device("gfx90a", 1, 32), &symbol, shape),
+            Some(expected)
+        );
     }
 
     #[test]

@@ -132,7 +132,8 @@ fn low_occupancy(device: &Device, symbol: &Symbol, shape: Shape) -> Option<Fault
         .filter(|it| it.theoretical <= LOW_OCCUPANCY && it.fill > 1.0)?;
     let limit = match occupancy.limited_by {
         Limit::Registers => {
-            let registers = symbol.vector_registers? + symbol.accumulation_registers.unwrap_or(0);
+            let accumulation = symbol.accumulation_registers.unwrap_or(0);
+            let registers = symbol.vector_registers?.saturating_add(accumulation);
             format!("{registers} registers a thread")
         }
         Limit::SharedMemory => {
