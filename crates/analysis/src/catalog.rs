@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use wavescope_trace::{
-    Block, Device, DeviceId, Event, Node, Packed, ProcessKey, ReadReport, Run, RunEnd, Text, Wanted,
+    Block, Device, DeviceId, Event, Node, Packed, ProcessKey, ReadReport, Run, RunEnd, Text, Time,
+    Wanted,
 };
 
 use crate::{Error, TracedProcess};
@@ -89,6 +90,16 @@ impl TraceFile {
     /// Its rank within a parallel job.
     pub fn rank(&self) -> Option<u32> {
         self.run.as_ref()?.rank
+    }
+
+    /// A time of this file on the clock that all files share.
+    pub fn aligned(&self, time: Time) -> i64 {
+        time.0.cast_signed().saturating_add(self.shift_ns)
+    }
+
+    /// When its recording began, on that clock.
+    pub fn start_ns(&self) -> Option<i64> {
+        Some(self.aligned(self.run.as_ref()?.time))
     }
 }
 
@@ -229,9 +240,11 @@ impl Catalog {
                 .for_each(|time| extent.cover(time));
             let whole = extent.bounds();
             let periods = file.report.periods.as_deref().unwrap_or(whole.as_slice());
-            spans.extend(periods.iter().map(|bounds| {
-                bounds.map(|time| time.0.cast_signed().saturating_add(file.shift_ns))
-            }));
+            spans.extend(
+                periods
+                    .iter()
+                    .map(|bounds| bounds.map(|time| file.aligned(time))),
+            );
         }
         spans
     }

@@ -48,6 +48,12 @@ impl Caveat {
             ..Self::warning(topic, message)
         }
     }
+
+    /// As a report's text has it: safe on a terminal, and in lines that fit.
+    pub(crate) fn wrapped(&self) -> String {
+        let lead = format!("{}: ", self.severity.as_str());
+        terminal::wrap(&lead, &terminal::escape(&self.message))
+    }
 }
 
 /// One line that is safe on a terminal.
@@ -62,10 +68,15 @@ impl fmt::Display for Caveat {
     }
 }
 
-/// What a process of another tool's trace may leave unsaid. The model has zeros there.
+/// What a process's notices say of it. Where another tool's trace is silent, the model has zeros.
 impl TracedProcess {
     fn declares(&self, topic: &str) -> bool {
         self.notices.iter().any(|notice| notice.topic == topic)
+    }
+
+    /// Whether only some stretches of its time were recorded.
+    pub(crate) fn was_paused(&self) -> bool {
+        self.declares("paused") || self.declares("windows")
     }
 
     /// Whether activity without times ran at times that are not known, rather than never finished.
@@ -235,9 +246,7 @@ impl Catalog {
         {
             "the program started no GPU runtime that could be traced; run `wavescope doctor` \
              to see what this machine lacks"
-        } else if (self.processes.iter().flat_map(|process| &process.notices))
-            .any(|notice| notice.topic == "windows" || notice.topic == "paused")
-        {
+        } else if self.processes.iter().any(TracedProcess::was_paused) {
             "none was launched in the part of the run that was recorded; widen that, or check that \
              the program resumes the recording"
         } else {

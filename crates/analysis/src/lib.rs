@@ -1,8 +1,8 @@
 //! Questions asked of a trace.
 //!
-//! Every report makes one pass over some [`Source`]s with [`Catalog::read`]. The catalog keeps
-//! what exists (processes, devices, names) and what is doubtful; the report sees each activity
-//! record once, and keeps of it only what fits in bounded memory or a temporary file.
+//! A report streams some [`Source`]s, mostly with [`Catalog::read`]. The catalog keeps what exists
+//! (processes, devices, names) and what is doubtful; the report sees each activity record once in
+//! a pass, and keeps of it only what fits in bounded memory or a temporary file.
 
 #![forbid(unsafe_code)]
 

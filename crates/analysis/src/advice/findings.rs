@@ -12,7 +12,7 @@ use super::rules::Rule;
 use super::{Advice, Finding, Idle, Place, ranks};
 use crate::names::{self, Name};
 use crate::terminal::{clip, counted, duration, escape_bytes};
-use crate::{Catalog, Caveat};
+use crate::{Catalog, Caveat, TraceFile};
 
 /// A fault that costs less than this fraction of the judged time is not worth reading about.
 pub const LEAST_SHARE: f64 = 0.02;
@@ -81,10 +81,7 @@ pub fn advice(catalog: &Catalog, ledger: &Ledger, range_names: &[Text]) -> Advic
     rows.sort_by_key(|row| Reverse(row.total_ns));
     let idle_share = rows.iter().fold(0.0, |sum, row| sum + row.share);
     rows.retain(|_| !is_stalled);
-    let starts = catalog.files.iter().filter_map(|file| {
-        let start = file.run.as_ref()?.time.0.cast_signed();
-        Some(start.saturating_add(file.shift_ns))
-    });
+    let starts = catalog.files.iter().filter_map(TraceFile::start_ns);
     let starts = starts.chain(catalog.file_spans().into_iter().map(|[start, _]| start));
     Advice {
         judged_ns,

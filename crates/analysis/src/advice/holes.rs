@@ -6,9 +6,6 @@ use super::gaps::HOST_WORK_NS;
 use super::host::{Stretch, Thread};
 use crate::Catalog;
 
-/// The topics of the notices which say that the recording was paused at times.
-const PAUSES: [&str; 2] = ["paused", "windows"];
-
 /// Those of one file.
 pub struct Holes {
     /// A trace does not say when it was paused, so only its ranges vouch for a time.
@@ -20,16 +17,15 @@ pub struct Holes {
 impl Holes {
     pub fn of_each_file(catalog: &Catalog) -> Vec<Self> {
         let mut all = Vec::from_iter(catalog.files.iter().map(|file| {
-            let aligned = |time: Time| time.0.cast_signed().saturating_add(file.shift_ns);
-            let stretch = |&[start, end]: &[Time; 2]| Stretch::new(aligned(start), aligned(end));
+            let stretch =
+                |&[start, end]: &[Time; 2]| Stretch::new(file.aligned(start), file.aligned(end));
             Self {
                 was_paused: false,
                 kept: (file.report.periods.as_ref()).map(|it| it.iter().map(stretch).collect()),
             }
         }));
         for process in &catalog.processes {
-            let mut topics = process.notices.iter().map(|notice| &notice.topic);
-            all[process.file].was_paused |= topics.any(|it| PAUSES.iter().any(|topic| it == topic));
+            all[process.file].was_paused |= process.was_paused();
         }
         all
     }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::findings::LEAST_SHARE;
 use super::{Advice, Finding, Place};
-use crate::terminal::{counted, duration, escape, percent, wrap};
+use crate::terminal::{counted, duration, percent, wrap};
 
 /// A cause of less than this fraction of the time is not listed.
 const LEAST_LISTED: f64 = 0.005;
@@ -29,10 +29,7 @@ impl Advice {
             }
             _ => "Savings overlap, and do not add up.\n".into(),
         });
-        let caveats = self.caveats.iter().map(|caveat| {
-            let lead = format!("{}: ", caveat.severity.as_str());
-            wrap(&lead, &escape(&caveat.message)) + "\n"
-        });
+        let caveats = self.caveats.iter().map(|caveat| caveat.wrapped() + "\n");
         paragraphs.push(caveats.collect());
         paragraphs.retain(|paragraph| !paragraph.is_empty());
         paragraphs.join("\n")

@@ -7,6 +7,7 @@ use wavescope_trace::{Block, Device, ProcessKey, Wanted};
 
 use super::sieve::Sieve;
 use super::{Cut, exactly, some};
+use crate::catalog::anonymous_index;
 use crate::terminal::{duration, escape};
 use crate::{Catalog, Error, Source, TracedProcess};
 
@@ -196,8 +197,7 @@ fn on_a_clock(time: i128) -> u64 {
 fn is(device: &Device, name: &str) -> bool {
     let name = name.trim();
     if let Ok(index) = name.parse() {
-        let is_anonymous = device.pci_address.is_empty() && device.uuid.is_empty();
-        return device.index.or(is_anonymous.then_some(device.id.0)) == Some(index);
+        return device.index.or(anonymous_index(device)) == Some(index);
     }
     let address = device.pci_address.as_bytes();
     let short = address.strip_prefix(b"0000:").unwrap_or(address);

@@ -139,7 +139,7 @@ impl Pass {
                 if self.range_names.len() < MOST_RANGES {
                     self.range_names.insert(name.clone());
                 } else if !self.range_names.contains(&name) {
-                    name = [Text::default(), "(other ranges)".into()];
+                    name = [Text::default(), names::OTHER_RANGES.into()];
                 }
                 (Id::Range(name), range.span)
             }

@@ -1,6 +1,7 @@
 //! A comparison as people read it: the answer, its reasons, and then the rows.
 
 use super::{About, Change, Diff, Kind, Row, Verdict};
+use crate::Caveat;
 use crate::terminal::{self, Align, counted, duration, escape, grouped, percent, width, wrap};
 
 pub const LABEL_COLUMNS: usize = 36;
@@ -30,12 +31,7 @@ impl Diff {
         lines.push(String::new());
         lines.extend([("before", &self.before), ("after ", &self.after)].map(about));
         lines.extend(self.tables(top));
-        let caveats = self.caveats.iter().map(|caveat| {
-            wrap(
-                &format!("{}: ", caveat.severity.as_str()),
-                &escape(&caveat.message),
-            )
-        });
+        let caveats = self.caveats.iter().map(Caveat::wrapped);
         let gate = self.gate.iter().map(|gate| wrap("", &gate.message));
         let closing: Vec<_> = caveats.chain(gate).collect();
         lines.extend((!closing.is_empty()).then(String::new));

@@ -26,6 +26,9 @@ pub const UNKNOWN_KERNEL: &str = "(unknown kernel)";
 /// What reports call a function whose definition was lost.
 pub const UNKNOWN_FUNCTION: &str = "(unknown function)";
 
+/// What reports call the ranges whose names came after too many others.
+pub const OTHER_RANGES: &str = "(other ranges)";
+
 /// What reports call a fill.
 pub const FILL: &str = "fill";
 

@@ -8,10 +8,8 @@ use super::entries::{Entries, Entry, entries};
 use super::slots::Slots;
 use super::tally::MOST_ROWS;
 use crate::Error;
+use crate::names::OTHER_RANGES;
 use crate::sort::Spool;
-
-/// The name of the row for all names after the first [`MOST_ROWS`].
-const OTHERS: &str = "(other ranges)";
 
 /// The ranges of each name and domain.
 #[derive(Default)]
@@ -33,7 +31,7 @@ impl Names {
                 self.by_name.insert(key.clone(), row);
                 self.rows.push((key.clone(), Durations::default()));
             } else if row == self.rows.len() {
-                let others = [OTHERS.into(), Text::default()];
+                let others = [OTHER_RANGES.into(), Text::default()];
                 self.rows.push((others, Durations::default()));
             }
             row
@@ -52,7 +50,7 @@ impl Names {
 }
 
 /// One range, as the tree needs it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Opening {
     pub start: u64,
     /// `None` if it was never closed.

@@ -37,12 +37,7 @@ impl Summary {
         for table in launches.into_iter().chain(self.verdict_tables(top)) {
             paragraphs.extend(lay_out(&[table], "  "));
         }
-        let caveats = self.caveats.iter().map(|caveat| {
-            wrap(
-                &format!("{}: ", caveat.severity.as_str()),
-                &escape(&caveat.message),
-            ) + "\n"
-        });
+        let caveats = self.caveats.iter().map(|caveat| caveat.wrapped() + "\n");
         paragraphs.push(caveats.collect());
         paragraphs.retain(|paragraph| !paragraph.is_empty());
         paragraphs.join("\n")

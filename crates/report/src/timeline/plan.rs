@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use wavescope_analysis::names::is_communication;
 use wavescope_analysis::summary::ProcessRow;
 use wavescope_analysis::terminal::{clip, escape, grouped};
-use wavescope_analysis::{Catalog, Caveat, Error, Extent, Gpus, Source, TracedProcess};
+use wavescope_analysis::{Catalog, Caveat, Error, Extent, Gpus, Source, TraceFile, TracedProcess};
 use wavescope_trace::{Event, Text, Time};
 
 use super::slice::{self, Part, RowKey};
@@ -99,16 +99,7 @@ impl Plan {
             .filter_map(|process| Some(process.extent.bounds()?.map(|time| process.aligned(time))));
         let spans = catalog.file_spans().into_iter().chain(activity);
         let [first, last] = spans.reduce(hull).unwrap_or_default();
-        let starts = catalog.files.iter().filter_map(|file| {
-            Some(
-                file.run
-                    .as_ref()?
-                    .time
-                    .0
-                    .cast_signed()
-                    .saturating_add(file.shift_ns),
-            )
-        });
+        let starts = catalog.files.iter().filter_map(TraceFile::start_ns);
         let start = starts.fold(first, i64::min);
         let mut plan = Self {
             gpus: catalog.gpus(),

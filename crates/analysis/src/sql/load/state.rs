@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use rusqlite::Result;
-use wavescope_trace::{Subject, ThreadId, Time};
+use wavescope_trace::{Subject, ThreadId};
 
 use super::{Tables, Threads, execute, insert, known, nonzero, pid};
 use crate::names::Name;
@@ -33,15 +33,14 @@ impl Tables<'_> {
 
     fn fill_file(&self, file: &TraceFile) -> Result<()> {
         let (run, end) = (file.run.as_ref(), file.end.as_ref());
-        let aligned = |time: Time| time.0.cast_signed().saturating_add(file.shift_ns);
         insert!(
             self.table("files")?,
             file.path.display().to_string(),
             known(&file.host()),
             file.rank(),
             run.and_then(|run| known(&run.command)).map(command_line),
-            run.map(|run| aligned(run.time)),
-            end.map(|end| aligned(end.time)),
+            file.start_ns(),
+            end.map(|end| file.aligned(end.time)),
             end.and_then(|end| end.status),
             end.and_then(|end| end.signal),
             file.report.complete,
