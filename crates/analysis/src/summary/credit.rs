@@ -271,3 +271,127 @@ impl Thread {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use proptest::prelude::*;
+    use wavescope_trace::fields::from_option;
+    use wavescope_trace::{Range, Span, Text, ThreadId, Time};
+
+    use super::super::ranges::Ranges;
+    use super::*;
+    use crate::sort::{Sorter, Spool};
+
+    /// Names and domains, by row. Those from [`PUSHED_NAMES`] on are of start/stop ranges.
+    const NAMES: [[&str; 2]; 6] = [
+        ["a", ""],
+        ["b", ""],
+        ["a", "lib"],
+        ["b", "lib"],
+        ["c", ""],
+        ["d", "lib"],
+    ];
+    const PUSHED_NAMES: usize = 4;
+
+    /// Few threads and names, and short ranges, take the replay's quick ways.
+    fn run() -> impl Strategy<Value = (Vec<Opening>, Vec<Entry<2>>)> {
+        let longest = prop_oneof![2..8_u64, 8..100_u64];
+        (1..4_u32, 1..=NAMES.len(), longest).prop_flat_map(|(threads, names, longest)| {
+            let length = prop::option::weighted(0.95, 0..longest);
+            let range = (0..100_u64, length, 0..names, 0..threads);
+            let range = range.prop_map(|(start, length, row, thread)| Opening {
+                start,
+                length,
+                row,
+                thread: (row < PUSHED_NAMES).then_some(thread),
+            });
+            let launch = (0..120_u64, 0..4_u64, prop::option::of(0..1000_u64));
+            let launch = launch
+                .prop_map(|(time, thread, length)| Entry(time, [thread, from_option(length)]));
+            (
+                prop::collection::vec(range, 1..30),
+                prop::collection::vec(launch, 0..150),
+            )
+        })
+    }
+
+    /// Of two ranges with the same times, the earlier in the list is the outer.
+    fn replayed(openings: &[Opening], launches: &[Entry<2>], most_pending: usize) -> Tree {
+        let (spool, names) = (Spool::default(), NAMES.map(|key| key.map(Text::from)));
+        let mut ranges = Ranges::new(&spool);
+        ranges.openings = Sorter::new(&spool, most_pending);
+        ranges.expect(&names);
+        for (depth, opening) in (0..).zip(openings) {
+            let range = Range {
+                thread: ThreadId(opening.thread.unwrap_or(0)),
+                depth: opening.thread.and(Some(depth)),
+                span: Span {
+                    start: Some(Time(opening.start)),
+                    end: opening.length.map(|length| Time(opening.start + length)),
+                },
+                ..Range::default()
+            };
+            ranges.add(&range, names[opening.row].each_ref());
+        }
+        let mut sorter = Sorter::new(&spool, most_pending);
+        launches.iter().for_each(|&launch| sorter.push(launch));
+        tree(&ranges.names, ranges.openings, sorter).unwrap()
+    }
+
+    /// Each range, with its end and the names from the top of the tree down to it.
+    fn nested(mut openings: Vec<Opening>) -> Vec<(Opening, u64, Vec<usize>)> {
+        let end = |range: &Opening| range.length.map_or(u64::MAX, |length| range.start + length);
+        let stack = |range: &Opening| Some((range.thread?, NAMES[range.row][1]));
+        openings.sort_by_key(|range| (range.start, Reverse(end(range))));
+        let mut nested: Vec<(Opening, u64, Vec<usize>)> = Vec::new();
+        for range in openings {
+            let outer = nested.iter().rfind(|(outer, end, _)| {
+                range.thread.is_some() && stack(outer) == stack(&range) && range.start < *end
+            });
+            let (limit, path) = outer.map_or((u64::MAX, &[][..]), |(_, end, path)| (*end, path));
+            nested.push((range, end(&range).min(limit), [path, &[range.row]].concat()));
+        }
+        nested
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(2000))]
+
+        #[test]
+        fn credit_is_what_holding_each_launch_against_each_range_finds(
+            (openings, launches) in run(),
+            most_pending in prop_oneof![1..20_usize, Just(4096)],
+        ) {
+            let mut tree = replayed(&openings, &launches, most_pending);
+            let ranges = nested(openings);
+            let mut nodes: BTreeMap<&[usize], (u64, Credit)> = BTreeMap::new();
+            for (_, _, path) in &ranges {
+                nodes.entry(path).or_default().0 += 1;
+            }
+            let (mut by_name, mut outside) = ([Credit::default(); NAMES.len()], Credit::default());
+            for Entry(time, [thread, length]) in launches {
+                let begun = || ranges.iter().filter(|(range, ..)| range.start <= time);
+                let pushers = BTreeSet::from_iter(begun().filter_map(|(range, ..)| range.thread));
+                let is_own = |pusher| pushers.len() == 1 || u64::from(pusher) == thread;
+                let open = begun().filter(|(range, end, _)| time < *end && range.thread.is_none_or(is_own));
+                let (paths, rows): (BTreeSet<_>, BTreeSet<_>) =
+                    open.map(|(range, _, path)| (path, range.row)).unzip();
+                let credit = Credit::of(length);
+                if paths.is_empty() {
+                    outside.add(credit);
+                }
+                paths.iter().for_each(|path| nodes.entry(path).or_default().1.add(credit));
+                rows.iter().for_each(|&row| by_name[row].add(credit));
+            }
+            prop_assert_eq!((&tree.by_name[..], tree.outside), (&by_name[..], outside));
+            prop_assert_eq!(tree.nodes.len(), nodes.len());
+            for (path, expected) in nodes {
+                let place = path.iter().fold(None, |outer, &name| tree.place(outer, name));
+                let node = tree.nodes[place.unwrap()];
+                prop_assert_eq!((node.count, node.credit), expected, "{:?}", path);
+            }
+        }
+    }
+}
