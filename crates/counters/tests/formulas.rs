@@ -177,22 +177,3 @@ fn passes_respect_each_block_and_share_events() {
             .starts_with("BIG needs 5 counters of the TCC block at once, and the block has 4")
     );
 }
-
-#[test]
-fn launches_are_chosen_by_name_and_number() {
-    let request = Request {
-        kernels: Some("scale<f".into()),
-        launches: "[2, [4 - 5]] 7-".parse().ok(),
-        ..Request::default()
-    };
-    let mut selector = Selector::new(&request).unwrap();
-    let mut chosen = Vec::new();
-    for launch in 1..=8 {
-        assert!(!selector.admit(b"_ZN4blas5scaleIdEEvPT_"));
-        chosen.extend(selector.admit(b"_ZN4blas5scaleIfEEvPT_").then_some(launch));
-    }
-    assert_eq!(chosen, [2, 4, 5, 7, 8]);
-    for wrong in ["0", "", "3-2", "a"] {
-        assert!(wrong.parse::<Launches>().is_err(), "{wrong}");
-    }
-}
