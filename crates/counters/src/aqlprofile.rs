@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use crate::{Error, Hardware};
 
 /// The environment variable that names the library's file, or is `builtin`.
-pub const VARIABLE: &str = "WAVESCOPE_AQLPROFILE";
+const VARIABLE: &str = "WAVESCOPE_AQLPROFILE";
 
 /// The library's names, the versioned one first.
-pub const NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
+const NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
 
 /// Who writes the commands.
 #[derive(Clone, Debug, PartialEq, Eq)]
