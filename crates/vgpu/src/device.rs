@@ -85,6 +85,19 @@ impl Bus<'_> {
         Ok(unsafe { AtomicU64::from_ptr(self.pointer(address, true)?) })
     }
 
+    /// Copies bytes. Either range may run on from one mapping into the next.
+    pub fn copy(&self, mut from: u64, mut to: u64, mut bytes: u64) -> Result<(), BadAddress> {
+        while bytes != 0 {
+            let (source, readable) = self.reach(from, false)?;
+            let (target, writable) = self.reach(to, true)?;
+            let len = bytes.min(readable).min(writable);
+            // SAFETY: both ranges stay mapped as long as the bus, and they may overlap.
+            unsafe { std::ptr::copy(source, target, len as usize) };
+            (from, to, bytes) = (from + len, to + len, bytes - len);
+        }
+        Ok(())
+    }
+
     /// Raises an event. Like the real driver, it ignores one that no longer exists.
     pub fn raise(&self, id: EventId) {
         let _ = self.events.raise(id);

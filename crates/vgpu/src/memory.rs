@@ -17,6 +17,8 @@ use crate::Errno;
 use crate::topology::Node;
 
 pub(crate) const PAGE: u64 = 4096;
+/// The GPU addresses that memory can be given.
+pub(crate) const ADDRESSES: Range<u64> = 0x1_0000..1 << 47;
 /// The size of the sparse file. Offsets are never reused.
 pub(crate) const FILE_BYTES: u64 = 1 << 60;
 /// The doorbells of all devices, at the start of the file. Nothing reads them.

@@ -10,11 +10,8 @@ use std::os::unix::fs::FileExt;
 
 use zerocopy::IntoBytes;
 
-use super::kfd::ADDRESSES;
-use super::{Driver, Errno, memory_file};
-use crate::memory::{Handle, PAGE};
-
-const INVALID: Errno = Errno(libc::EINVAL);
+use super::{Driver, Errno, INVALID, memory_file};
+use crate::memory::{ADDRESSES, Handle, PAGE};
 
 #[repr(C)]
 pub(super) struct Export {
@@ -106,8 +103,6 @@ pub(super) fn place(driver: &Driver, args: &mut Place) -> Result<(), Errno> {
         UNMAP => memory.remove_view(address)?,
         _ => return Err(INVALID),
     }
-    for device in &driver.devices {
-        device.code.invalidate(addresses.clone());
-    }
+    driver.forget_code(addresses);
     Ok(())
 }

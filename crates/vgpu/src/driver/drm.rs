@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
-use super::{Call, Driver, Errno, buffers};
+use super::{Call, Driver, Errno, INVALID, buffers};
 
 /// # Safety
 /// The argument, and the pointers in it, must be what the kernel's driver would require.
@@ -20,7 +20,7 @@ pub(super) unsafe fn ioctl(number: u8, call: Call) -> Result<(), Errno> {
             0x41 => call.with(buffers::host_offset),
             0x45 => call.with(info),
             0x48 => call.with(buffers::place),
-            _ => Err(Errno(libc::EINVAL)),
+            _ => Err(INVALID),
         }
     }
 }
@@ -100,7 +100,7 @@ fn info(driver: &Driver, args: &mut Info) -> Result<(), Errno> {
         0x00 => 1u32.as_bytes().to_vec(), // acceleration works
         0x03 | 0x15 => Vec::new(),        // no graphics engines; registers that read as zero
         0x16 => device_info(driver).as_bytes().to_vec(),
-        _ => return Err(Errno(libc::EINVAL)),
+        _ => return Err(INVALID),
     };
     let room = args.room as usize;
     // SAFETY: the caller states the room in its buffer.

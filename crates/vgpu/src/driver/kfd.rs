@@ -3,19 +3,15 @@
 use std::os::fd::RawFd;
 use std::time::Duration;
 
-use super::{Call, Driver, Errno, buffers};
+use super::{Call, Driver, Errno, INVALID, buffers};
 use crate::device::{APERTURE_BYTES, LDS_APERTURE, PRIVATE_APERTURE};
 use crate::events::{EventId, Kind, Wait};
-use crate::memory::{Allocation, DOORBELL_BYTES, Handle, PAGE, Pages};
+use crate::memory::{ADDRESSES, Allocation, DOORBELL_BYTES, Handle, PAGE, Pages};
 use crate::queue::{Aql, Engine, Queue, QueueId, Ring, Sdma};
 use crate::sampler::INTERVALS;
 use crate::topology::GpuId;
 
 type Outcome = Result<(), Errno>;
-
-const INVALID: Errno = Errno(libc::EINVAL);
-/// The GPU addresses that memory can be given.
-pub(super) const ADDRESSES: std::ops::Range<u64> = 0x1_0000..1 << 47;
 
 /// # Safety
 /// The argument, and the pointers in it, must be what the kernel's driver would require.
@@ -215,9 +211,7 @@ fn allocate(driver: &Driver, file: RawFd, args: &mut Allocate) -> Outcome {
 
 fn free(driver: &Driver, handle: &mut Handle) -> Outcome {
     let addresses = driver.state.write().unwrap().memory.free(*handle)?;
-    for device in &driver.devices {
-        device.code.invalidate(addresses.clone());
-    }
+    driver.forget_code(addresses);
     Ok(())
 }
 

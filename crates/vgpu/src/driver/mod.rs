@@ -7,6 +7,7 @@ mod kfd;
 use std::ffi::{c_int, c_ulong, c_void};
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::RwLock;
 use std::sync::atomic::AtomicPtr;
@@ -24,6 +25,8 @@ use crate::{Config, Error, machine};
 /// Why a driver call failed, as a value for `errno`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Errno(pub c_int);
+
+const INVALID: Errno = Errno(libc::EINVAL);
 
 impl Errno {
     pub(crate) fn last() -> Self {
@@ -147,7 +150,7 @@ impl Call {
     ) -> Result<(), Errno> {
         let argument = self.argument.cast::<T>();
         if self.size < size_of::<T>() || argument.is_null() || !argument.is_aligned() {
-            return Err(Errno(libc::EINVAL));
+            return Err(INVALID);
         }
         // SAFETY: it is large enough and aligned, and the caller vouches for the rest.
         handler(self.driver, unsafe { &mut *argument })
@@ -193,7 +196,14 @@ impl Driver {
             .devices
             .iter()
             .find(|device| device.node.gpu_id() == id);
-        device.ok_or(Errno(libc::EINVAL))
+        device.ok_or(INVALID)
+    }
+
+    /// Has every device forget the code that it decoded at these addresses.
+    fn forget_code(&self, addresses: Range<u64>) {
+        for device in &self.devices {
+            device.code.invalidate(addresses.clone());
+        }
     }
 
     fn start_threads(&'static self) -> io::Result<()> {

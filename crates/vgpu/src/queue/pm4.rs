@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
 use super::Failure;
-use super::sdma::copy;
 use crate::device::Bus;
 
 const NOP: u8 = 0x10;
@@ -133,7 +132,7 @@ impl Pm4 {
             }
             (DMA_DATA, &[MEMORY_TO_MEMORY, from, from_high, to, to_high, count]) => {
                 let bytes = u64::from(count & 0x3ff_ffff);
-                copy(bus, wide(from, from_high), wide(to, to_high), bytes)?;
+                bus.copy(wide(from, from_high), wide(to, to_high), bytes)?;
             }
             _ => return Err(unsupported(header, body)),
         }

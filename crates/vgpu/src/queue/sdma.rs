@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::time::Instant;
 
 use super::{Activity, Failure, Ring};
-use crate::device::{BadAddress, Bus};
+use crate::device::Bus;
 
 /// The most bytes that a linear copy moves before the engine looks up.
 const CHUNK: u64 = 1 << 20;
@@ -119,29 +119,12 @@ impl Sdma {
     }
 }
 
-pub(super) fn copy(
-    bus: &Bus,
-    mut from: u64,
-    mut to: u64,
-    mut bytes: u64,
-) -> Result<(), BadAddress> {
-    while bytes != 0 {
-        let (source, readable) = bus.reach(from, false)?;
-        let (target, writable) = bus.reach(to, true)?;
-        let len = bytes.min(readable).min(writable);
-        // SAFETY: both ranges stay mapped as long as the bus, and `copy` lets them overlap.
-        unsafe { std::ptr::copy(source, target, len as usize) };
-        (from, to, bytes) = (from + len, to + len, bytes - len);
-    }
-    Ok(())
-}
-
 fn copy_linear(bus: &Bus, words: &Words, moved: &mut u64) -> Result<Step, Failure> {
     // The command is read anew for each chunk, and may have been overwritten.
     let left = (words.bits(1, 0, 30) + 1).saturating_sub(*moved);
     let len = left.min(CHUNK);
     let [from, to] = [3, 5].map(|word| words.quad(word).wrapping_add(*moved));
-    copy(bus, from, to, len)?;
+    bus.copy(from, to, len)?;
     *moved += len;
     Ok(if len == left {
         Step::Done
@@ -163,7 +146,7 @@ fn copy_box(bus: &Bus, words: &Words, _: &mut u64) -> Result<Step, Failure> {
     let bytes = (words.bits(11, 0, 14) + 1) * element;
     for z in 0..=words.bits(12, 0, 11) {
         for y in 0..=words.bits(11, 16, 14) {
-            copy(bus, row(1, y, z), row(6, y, z), bytes)?;
+            bus.copy(row(1, y, z), row(6, y, z), bytes)?;
         }
     }
     Ok(Step::Done)
