@@ -7,6 +7,7 @@ use wavescope_rocm_api::Table;
 use super::Domain;
 use super::run::{
     ALLOCATION_OPERATIONS, COPY_OPERATIONS, Detail, MARKER_OPERATIONS, NameId, Names, Row,
+    allocation_operation,
 };
 
 const SHARED_KINDS: &str = "NONE HSA_CORE_API HSA_AMD_EXT_API HSA_IMAGE_EXT_API \
@@ -99,7 +100,7 @@ impl Operations {
             Detail::Marker(marker) => marker as usize,
             Detail::Kernel(_) | Detail::Counters(_) => KERNEL_OPERATIONS.len() - 1,
             Detail::Copy(copy) => copy.operation,
-            Detail::Memory(memory, _) => 1 + 2 * usize::from(memory.is_free),
+            Detail::Memory(memory, _) => allocation_operation(memory),
             Detail::Samples(_) => 0,
         }
     }

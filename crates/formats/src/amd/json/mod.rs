@@ -131,9 +131,10 @@ impl<'a> Json<'a> {
         let sites = self
             .sites
             .iter()
-            .map(|&site| self.scope.describe_site(site).into());
-        let (instructions, comments): (Vec<String>, Vec<String>) =
-            sites.map(|pair: (_, _)| pair).unzip();
+            .map(|&site| self.scope.describe_site(site));
+        let (instructions, comments): (Vec<String>, Vec<String>) = sites
+            .map(|[instruction, comment]| (instruction, comment))
+            .unzip();
         json!({
             "callback_records": self.operations.describe(kinds::CALLBACKS, names),
             "buffer_records": self.operations.describe(kinds::BUFFERED, names),

@@ -10,8 +10,9 @@ use wavescope_trace::{
 
 use super::activity::{Entry, NEVER, level};
 use super::correlations::Correlations;
-use super::row::{Copy, Detail, Dispatch, Launch, Marker, Row};
-use super::{Function, NameId, Scope};
+use super::row::{Copy, Detail, Dispatch, Launch, Marker, Row, allocation_operation};
+use super::scope::Function;
+use super::{NameId, Scope};
 use crate::amd::Domain;
 use crate::amd::agents::Agent;
 use crate::packed;
@@ -174,7 +175,9 @@ impl<'a> Replay<'a> {
         if entry.level == level::MARK && open.iter().all(|open| open.level == level::CALL) {
             self.marks.insert(entry.thread, name);
         }
-        if !matches!(entry.level, level::MARK | level::STARTED) {
+        // Another tool's file may give a call no times. It would stay open around all that follows.
+        let is_untimed = entry.level == level::CALL && entry.time == 0 && entry.end == NEVER;
+        if !matches!(entry.level, level::MARK | level::STARTED) && !is_untimed {
             open.push(Open {
                 level: entry.level,
                 start: entry.time,
@@ -339,7 +342,7 @@ impl<'a> Replay<'a> {
         let holder = self.holder(memory.place, self.scope.agents.gpu(None));
         Row {
             domain: Domain::MemoryAllocation,
-            name: self.scope.fixed_names.allocations[if memory.is_free { 3 } else { 1 }],
+            name: self.scope.fixed_names.allocations[allocation_operation(memory)],
             thread,
             correlation: self.correlation(Domain::MemoryAllocation, thread, memory.correlation),
             ancestor,

@@ -32,6 +32,12 @@ pub const ALLOCATION_OPERATIONS: [&str; 5] = [
     "MEMORY_ALLOCATION_VMEM_FREE",
 ];
 
+/// A place in [`ALLOCATION_OPERATIONS`].
+#[inline]
+pub fn allocation_operation(memory: &Memory) -> usize {
+    if memory.is_free { 3 } else { 1 }
+}
+
 /// Something that began and ended.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
