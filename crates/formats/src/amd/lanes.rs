@@ -87,6 +87,10 @@ impl<T: Timeline> Lanes<T> {
         Self(HashMap::default())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     #[inline]
     pub fn add(&mut self, timeline: &mut T, track: Track, row: &Row) -> io::Result<()> {
         let lanes = self.0.entry(track).or_insert_with(|| TrackLanes {

@@ -206,3 +206,53 @@ pub fn check(format: Format) -> Result<(), Error> {
         ),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use serde_json::Value;
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// Exports rows of rocprofv3's table of calls and markers, with the prefix `out`.
+    fn export(rows: &str, format: Format) -> TempDir {
+        let folder = TempDir::new().unwrap();
+        let [input, prefix] = ["in.csv", "out"].map(|name| folder.path().join(name));
+        let header = "Domain,Function,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp";
+        fs::write(&input, format!("{header}\n{rows}")).unwrap();
+        let mut sources = crate::open(&[input]).unwrap();
+        write(&mut sources, format, &prefix, &Options::default()).unwrap();
+        folder
+    }
+
+    #[test]
+    fn a_call_without_times_encloses_nothing() {
+        let rows = "HIP_RUNTIME_API,hipFree,7,1,,\nHIP_RUNTIME_API,hipInit,7,2,10,20\n";
+        let folder = export(rows, Format::Json);
+        let text = fs::read(folder.path().join("out_results.json")).unwrap();
+        let json: Value = serde_json::from_slice(&text).unwrap();
+        let call = &json["rocprofiler-sdk-tool"][0]["buffer_records"]["hip_api"][0];
+        assert_eq!(call["start_timestamp"], 10);
+        assert_eq!(call["correlation_id"]["ancestor"], 0);
+    }
+
+    mod once {
+        use super::*;
+
+        #[test]
+        #[ignore = "needs OTF2: run `cargo xtask test`"]
+        fn an_archive_of_nothing_but_marks_has_a_location() {
+            let folder = export("MARKER_CORE_API,here,7,1,10,10\n", Format::Otf2);
+            let mut print = std::process::Command::new("otf2-print");
+            print.args(["--warnings-as-errors", "--show-global-defs"]);
+            let output = print.arg(folder.path().join("out_results.otf2")).output();
+            let output = output.unwrap();
+            assert!(output.status.success(), "{output:?}");
+            let text = String::from_utf8_lossy(&output.stdout);
+            let locations = text.lines().filter(|line| line.starts_with("LOCATION "));
+            assert_eq!(locations.count(), 1);
+        }
+    }
+}

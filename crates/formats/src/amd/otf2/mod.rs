@@ -85,10 +85,6 @@ impl<'a> Otf2<'a> {
                 name: events.string(scope.command().join(" ")),
             },
         ];
-        // Readers refuse an archive that has no location.
-        if scope.counts.iter().all(|&count| count == 0) {
-            events.lane(Track::Thread(scope.pid), 0)?;
-        }
         Ok(Self {
             files,
             folder,
@@ -175,6 +171,10 @@ impl Sink for Otf2<'_> {
     }
 
     fn finish(mut self: Box<Self>, _: &Statistics) -> io::Result<()> {
+        // Readers refuse an archive that has no location.
+        if self.lanes.is_empty() {
+            self.events.lane(Track::Thread(self.events.scope.pid), 0)?;
+        }
         self.lanes.finish(&mut self.events)?;
         let Events {
             scope,
