@@ -87,7 +87,7 @@ impl Foreign {
     }
 }
 
-/// How files begin that people take for traces, and what to do about each.
+/// How files begin that people take for traces, and what each of them is.
 const NEAR_MISSES: [(&[u8], &str); 5] = [
     (b"PK\x03\x04", "a zip archive or a spreadsheet's own file"),
     (b"\x28\xb5\x2f\xfd", "packed with zstd"),

@@ -1,5 +1,7 @@
 //! Calls, the GPU work that each caused, and the counters of that work.
 
+use std::path::Path;
+
 use foldhash::HashMap;
 use wavescope_analysis::Error;
 use wavescope_trace::{
@@ -9,6 +11,7 @@ use wavescope_trace::{
 
 use super::definitions::Definitions;
 use super::{for_each, thread};
+use crate::fault::Fault;
 use crate::operations::{DIRECTIONS, space_number};
 use crate::row::{BLOCK, Field, GRID, Kind, Row};
 use crate::stage::{Seen, Shelf};
@@ -16,13 +19,13 @@ use crate::stage::{Seen, Shelf};
 /// Calls that the file gives no id are numbered from here, clear of any that work may have.
 const FIRST_MADE_UP_ID: u64 = 1 << 48;
 
-/// Fails with `None` if the calls are of too many functions.
 pub fn replay(
     shelf: Shelf,
     seen: &Seen,
     markers: &mut Shelf,
     out: &mut Definitions,
-) -> Result<(), Option<Error>> {
+    path: &Path,
+) -> Result<(), Error> {
     let mut joiner = Joiner {
         out,
         group: [0; 2],
@@ -60,7 +63,11 @@ pub fn replay(
         }
     })?;
     joiner.end_launch();
-    has_ids.then_some(()).ok_or(None)
+    if !has_ids {
+        let cause = "its calls are of over 65,536 functions, which is the limit";
+        return Err(Fault::past_limit(cause).of(path));
+    }
+    Ok(())
 }
 
 /// A kernel that waits to see whether counters follow.

@@ -1,20 +1,16 @@
 //! Defines each process, function, device, stream, symbol and counter when it is first used.
 
 use foldhash::{HashMap, HashSet};
+use wavescope_analysis::names::UNKNOWN_FUNCTION;
 use wavescope_trace::{
     Address, Counter, CounterId, Device, DeviceId, Event, Function, FunctionId, Notice, Place,
     Process, ProcessKey, Space, Stream, StreamId, Symbol, SymbolId, Time,
 };
 
 use crate::agents::{NTH_CPU, NTH_GPU};
-use crate::fault::Fault;
 use crate::operations::{SPACES, describe_function, kernel_name};
 use crate::row::{Field, Row};
 use crate::stage::{About, Names};
-
-pub fn too_many_functions() -> Fault {
-    Fault::past_limit("its calls are of over 65,536 functions, which is the limit")
-}
 
 /// A name, three numbers of registers, the wave size, and whether it is the runtime's own.
 type SymbolKey = (u64, [Option<u32>; 4], bool);
@@ -25,8 +21,27 @@ struct Defined {
     functions: HashMap<Option<u64>, FunctionId>,
     devices: HashMap<u64, DeviceId>,
     streams: HashMap<u64, StreamId>,
+    stream_ids: HashSet<u32>,
+    /// The latest id that a stream got in place of its number.
+    last_substitute: u32,
     symbols: HashMap<SymbolKey, SymbolId>,
     counters: HashSet<u64>,
+}
+
+impl Defined {
+    fn claim_stream_id(&mut self, number: u64) -> StreamId {
+        if let Ok(id) = number.try_into()
+            && self.stream_ids.insert(id)
+        {
+            return StreamId(id);
+        }
+        let mut id = self.last_substitute.max(self.streams.len() as u32) + 1;
+        while !self.stream_ids.insert(id) {
+            id += 1;
+        }
+        self.last_substitute = id;
+        StreamId(id)
+    }
 }
 
 pub struct Definitions<'a> {
@@ -112,7 +127,7 @@ impl<'a> Definitions<'a> {
         }
         let id = FunctionId(functions.len().try_into().ok()?);
         functions.insert(name, id);
-        let name = name.map_or("(unknown)".into(), |name| self.names.get(name).clone());
+        let name = name.map_or(UNKNOWN_FUNCTION.into(), |name| self.names.get(name).clone());
         let (domain, role) = describe_function(&name.to_string_lossy());
         let function = Function {
             id,
@@ -175,15 +190,15 @@ impl<'a> Definitions<'a> {
         }
     }
 
-    /// A small number is kept as the stream's id. A large one is its handle.
+    /// A small number is kept as the stream's id, if that is free. A large one is its handle.
     #[inline]
     pub fn stream(&mut self, process: ProcessKey, number: u64) -> StreamId {
-        let streams = &mut self.of(process).streams;
-        if let Some(&id) = streams.get(&number) {
+        let defined = self.of(process);
+        if let Some(&id) = defined.streams.get(&number) {
             return id;
         }
-        let id = StreamId(number.try_into().unwrap_or(streams.len() as u32 + 1));
-        streams.insert(number, id);
+        let id = defined.claim_stream_id(number);
+        defined.streams.insert(number, id);
         let handle = Address(number);
         self.emit(process, Stream { id, handle });
         id
@@ -236,5 +251,20 @@ impl<'a> Definitions<'a> {
             self.emit(process, counter);
         }
         id
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handle_and_a_small_number_never_share_an_id() {
+        let (about, names, mut ignore) = (About::default(), Names::default(), |_, _: &Event| {});
+        let mut out = Definitions::new(&about, &names, Time(0), Vec::new(), &mut ignore);
+        let process = out.process(&Row::new(crate::row::Kind::Call), false);
+        let [first, second] = [0x7f00_0000_1000, 0x7f00_0000_2000];
+        let ids = [0, first, 2, 5, second, 2, first].map(|number| out.stream(process, number).0);
+        assert_eq!(ids, [0, 2, 3, 5, 6, 3, 2]);
     }
 }

@@ -31,8 +31,13 @@ pub fn replay(
     let [first, last] = bounds.unwrap_or_default();
     let gaps = gaps(&stage, path);
     let mut out = Definitions::new(&stage.about, &stage.names, first, gaps, visit);
-    caused::replay(stage.caused, &stage.seen, &mut stage.markers, &mut out)
-        .map_err(|error| error.unwrap_or_else(|| definitions::too_many_functions().of(path)))?;
+    caused::replay(
+        stage.caused,
+        &stage.seen,
+        &mut stage.markers,
+        &mut out,
+        path,
+    )?;
     replay_markers(stage.markers, &mut out)?;
     replay_memory(stage.memory, &mut out)?;
     out.process(&Row::new(Kind::Call), true);
