@@ -1,13 +1,12 @@
 //! Where the ROCm hooks meet these interfaces: what they are asked for, and where their news goes.
 
 use std::ffi::c_void;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
-use std::sync::{Mutex, OnceLock};
 
+use wavescope_probe::fork::ForkMutex;
 use wavescope_probe::trace::{self, CodeObjectId, Span, Time, Timing};
-use wavescope_probe::{
-    Marker, OpenCall, Subscriber, Subscription, Topics, WorkId, guard, image, lock,
-};
+use wavescope_probe::{Marker, OpenCall, Subscriber, Subscription, Topics, WorkId, guard, image};
 use wavescope_rocm::entry;
 use wavescope_rocm::observer::{
     self, Args, AsyncCopy, Cause, CodeObject, Dispatch, HandOver, Interest, Observer, Seat, Watcher,
@@ -56,10 +55,10 @@ fn attach() {
 /// Tells the hooks that what tools want has changed.
 pub fn refresh() {
     /// Taken before all others, so that the last change is the last applied.
-    static REFRESHING: Mutex<()> = Mutex::new(());
+    static REFRESHING: ForkMutex<()> = ForkMutex::new((), |()| ());
     attach();
     if let Some(subscription) = SUBSCRIPTION.get() {
-        let _refreshing = lock(&REFRESHING);
+        let _refreshing = REFRESHING.lock();
         let kernels = if events::is_wanted(events::SUBMIT) {
             Topics::KERNEL
         } else {

@@ -6,9 +6,9 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
-use wavescope_probe::{clock, guard, lock};
+use wavescope_probe::fork::ForkMutex;
+use wavescope_probe::{clock, guard};
 use wavescope_rocm::observer;
 
 use super::names::{self, Hip};
@@ -25,22 +25,24 @@ const SECOND_DEFAULT_POOL: i32 = -5;
 const NO_MEMORY: i32 = -6;
 const UNBALANCED: i32 = -7;
 
-/// The address of a [`Pool`], or 0 for the default one.
+/// That of a [`Pool`], or 0 for the default one.
 type Handle = usize;
 
 /// `roctracer_ext_properties_t`: what to call on a start and on a stop.
 type Switches = [Option<extern "C" fn()>; 2];
 
 struct Open {
-    pools: Vec<Arc<Pool>>,
+    pools: Vec<&'static Pool>,
     default: Handle,
 }
 
-static OPEN: Mutex<Open> = Mutex::new(Open {
+const NO_POOLS: Open = Open {
     pools: Vec::new(),
     default: 0,
-});
-static SWITCHES: Mutex<Switches> = Mutex::new([None; 2]);
+};
+
+static OPEN: ForkMutex<Open> = ForkMutex::new(NO_POOLS, |_| NO_POOLS);
+static SWITCHES: ForkMutex<Switches> = ForkMutex::new([None; 2], |switches| *switches);
 
 thread_local! {
     static LAST_ERROR: Cell<&'static CStr> = const { Cell::new(c"") };
@@ -62,20 +64,16 @@ fn domain_of(number: u32) -> Result<Domain> {
 }
 
 /// `None` if the default pool is meant, and there is none.
-fn find_pool(handle: Handle) -> Result<Option<Arc<Pool>>> {
-    let open = lock(&OPEN);
+fn find_pool(handle: Handle) -> Result<Option<&'static Pool>> {
+    let open = OPEN.lock();
     let handle = if handle == 0 { open.default } else { handle };
-    match open
-        .pools
-        .iter()
-        .find(|pool| Arc::as_ptr(pool) as Handle == handle)
-    {
+    match open.pools.iter().find(|pool| pool.handle() == handle) {
         None if handle != 0 => Err(Failure(INVALID_ARGUMENT, "that pool is not open".into())),
-        found => Ok(found.cloned()),
+        found => Ok(found.copied()),
     }
 }
 
-fn pool_to_fill(handle: Handle) -> Result<Option<Arc<Pool>>> {
+fn pool_to_fill(handle: Handle) -> Result<Option<&'static Pool>> {
     let message = "there is no default pool; call roctracer_open_pool first";
     find_pool(handle)?
         .map(Some)
@@ -83,11 +81,11 @@ fn pool_to_fill(handle: Handle) -> Result<Option<Arc<Pool>>> {
 }
 
 /// With no operation, it concerns all of the domain's, and with no domain, all domains.
-fn set<T: Clone>(
+fn set<T: Sync>(
     table: &Table<T>,
     domain: Option<u32>,
     operation: Option<u32>,
-    to: Option<T>,
+    to: Option<&'static T>,
 ) -> Result {
     let domains = match domain {
         Some(number) => vec![domain_of(number)?],
@@ -104,14 +102,7 @@ fn set<T: Clone>(
                 ));
             }
         };
-        table.change(|entries| {
-            for key in operations.map(|operation| (domain, operation)) {
-                match &to {
-                    Some(target) => entries.insert(key, target.clone()),
-                    None => entries.remove(&key),
-                };
-            }
-        });
+        operations.for_each(|operation| table.set(domain, operation, to));
     }
     match to {
         Some(_) => hooks::catch_up(),
@@ -120,14 +111,19 @@ fn set<T: Clone>(
     Ok(())
 }
 
-fn callback(function: Option<CallbackFunction>, argument: ToolData) -> Result<Option<Callback>> {
-    Ok(Some(Callback(given(function, "the callback")?, argument)))
+fn callback(
+    function: Option<CallbackFunction>,
+    argument: ToolData,
+) -> Result<Option<&'static Callback>> {
+    Ok(Some(
+        Callback(given(function, "the callback")?, argument).keep(),
+    ))
 }
 
 fn open_pool(properties: Option<&Properties>, out: Option<&mut Handle>) -> Result {
     let properties = *given(properties, "properties")?;
     given(properties.deliver, "buffer_callback_fun")?;
-    if out.is_none() && lock(&OPEN).default != 0 {
+    if out.is_none() && OPEN.lock().default != 0 {
         return Err(Failure(
             SECOND_DEFAULT_POOL,
             "there is a default pool already; close it first".into(),
@@ -135,8 +131,8 @@ fn open_pool(properties: Option<&Properties>, out: Option<&mut Handle>) -> Resul
     }
     let pool = Pool::open(properties)
         .ok_or_else(|| Failure(NO_MEMORY, "alloc_fun gave no memory".into()))?;
-    let mut open = lock(&OPEN);
-    *out.unwrap_or(&mut open.default) = Arc::as_ptr(&pool) as Handle;
+    let mut open = OPEN.lock();
+    *out.unwrap_or(&mut open.default) = pool.handle();
     open.pools.push(pool);
     Ok(())
 }
@@ -153,13 +149,13 @@ fn flush(handle: Handle) -> Result {
 fn close_pool(handle: Handle) -> Result {
     if let Some(pool) = find_pool(handle)? {
         observer::collect();
-        let mut open = lock(&OPEN);
-        open.pools.retain(|other| !Arc::ptr_eq(other, &pool));
-        if open.default == Arc::as_ptr(&pool) as Handle {
+        let mut open = OPEN.lock();
+        open.pools.retain(|other| other.handle() != pool.handle());
+        if open.default == pool.handle() {
             open.default = 0;
         }
         drop(open);
-        POOLS.change(|entries| entries.retain(|_, other| !Arc::ptr_eq(other, &pool)));
+        POOLS.remove(pool);
         hooks::refresh();
         pool.close();
     }
@@ -201,7 +197,7 @@ fn code_of(domain: Domain, name: &CStr) -> Result<u32> {
 fn switch(to_stopped: bool) {
     if IS_STOPPED.swap(to_stopped, Relaxed) != to_stopped {
         guard(hooks::refresh);
-        let notify = lock(&SWITCHES)[usize::from(to_stopped)];
+        let notify = SWITCHES.lock()[usize::from(to_stopped)];
         notify.inspect(|notify| tool::call(|| notify()));
     }
 }
@@ -276,7 +272,7 @@ mod with_status {
         fn set_properties(domain: u32, properties: *const c_void) {
             if domain_of(domain)? == Domain::External {
                 // SAFETY: these are that domain's properties.
-                *lock(&SWITCHES) = *given(unsafe { properties.cast::<Switches>().as_ref() }, "properties")?;
+                *SWITCHES.lock() = *given(unsafe { properties.cast::<Switches>().as_ref() }, "properties")?;
             }
             hooks::refresh();
             Ok(())
@@ -303,7 +299,7 @@ extern "C" fn wavescope_roctracer_error_string() -> *const c_char {
 
 #[unsafe(no_mangle)]
 extern "C" fn wavescope_roctracer_default_pool_expl(pool: Handle) -> Handle {
-    let default = &mut lock(&OPEN).default;
+    let default = &mut OPEN.lock().default;
     if pool == 0 {
         *default
     } else {
@@ -313,7 +309,7 @@ extern "C" fn wavescope_roctracer_default_pool_expl(pool: Handle) -> Handle {
 
 #[unsafe(no_mangle)]
 extern "C" fn wavescope_roctracer_default_pool() -> Handle {
-    lock(&OPEN).default
+    OPEN.lock().default
 }
 
 #[unsafe(no_mangle)]

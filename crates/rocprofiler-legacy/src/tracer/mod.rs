@@ -4,18 +4,20 @@ pub mod calls;
 mod exports;
 mod names;
 mod pool;
+mod table;
 pub mod work;
 
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::atomic::AtomicBool;
 
+use wavescope_probe::fork::ForkMutex;
 use wavescope_probe::{Marker, MarkerAction, Topics};
 
 use crate::events;
 use crate::tool::{self, ToolData};
 use pool::Pool;
+use table::Table;
 
 pub const LIBRARY: &str = "libroctracer64";
 
@@ -62,6 +64,15 @@ type CallbackFunction = unsafe extern "C" fn(u32, u32, *const c_void, ToolData);
 struct Callback(CallbackFunction, ToolData);
 
 impl Callback {
+    /// A copy that lasts as long as the process. Equal callbacks share one.
+    fn keep(self) -> &'static Self {
+        static KEPT: ForkMutex<BTreeMap<[usize; 2], &Callback>> =
+            ForkMutex::new(BTreeMap::new(), |_| BTreeMap::new());
+        let key = [self.0 as usize, self.1.0.addr()];
+        let copy = || &*Box::leak(Box::new(self));
+        KEPT.lock().entry(key).or_insert_with(copy)
+    }
+
     /// # Safety
     /// `data` is what the domain's callbacks take.
     unsafe fn call(self, domain: Domain, operation: u32, data: *const c_void) {
@@ -70,36 +81,11 @@ impl Callback {
     }
 }
 
-/// What each operation is reported to. No other lock is taken under it.
-struct Table<T>(RwLock<BTreeMap<(Domain, u32), T>>);
-
-static CALLBACKS: Table<Callback> = Table(RwLock::new(BTreeMap::new()));
-static POOLS: Table<Arc<Pool>> = Table(RwLock::new(BTreeMap::new()));
+static CALLBACKS: Table<Callback> = Table::new();
+static POOLS: Table<Pool> = Table::new();
 
 /// Between `roctracer_stop` and `roctracer_start`. Markers go on regardless.
 static IS_STOPPED: AtomicBool = AtomicBool::new(false);
-
-impl<T: Clone> Table<T> {
-    fn get(&self, domain: Domain, operation: u32) -> Option<T> {
-        let entries = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let is_on = domain == Domain::Roctx || !IS_STOPPED.load(Relaxed);
-        entries.get(&(domain, operation)).filter(|_| is_on).cloned()
-    }
-
-    fn has_any(&self, domain: Domain) -> bool {
-        let entries = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let is_on = domain == Domain::Roctx || !IS_STOPPED.load(Relaxed);
-        is_on
-            && entries
-                .range((domain, 0)..=(domain, u32::MAX))
-                .next()
-                .is_some()
-    }
-
-    fn change(&self, change: impl FnOnce(&mut BTreeMap<(Domain, u32), T>)) {
-        change(&mut self.0.write().unwrap_or_else(PoisonError::into_inner));
-    }
-}
 
 pub fn topics() -> Topics {
     let is_traced = |domain| CALLBACKS.has_any(domain) || POOLS.has_any(domain);

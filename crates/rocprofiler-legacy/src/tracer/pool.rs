@@ -3,10 +3,12 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ffi::c_char;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Condvar, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use wavescope_probe::{lock, thread};
+use wavescope_probe::fork::{ForkMutex, InChild};
+use wavescope_probe::thread;
 
 use super::Domain;
 use crate::tool::{self, ToolData};
@@ -65,18 +67,34 @@ struct State {
     waiting: VecDeque<Vec<Record>>,
     submitted: u64,
     delivered: u64,
-    /// The process that has the pool's thread. A forked child needs its own.
-    served_in: Option<u32>,
+    has_thread: bool,
     is_closed: bool,
+    /// The [`GENERATION`] of the process that all this belongs to.
+    generation: u32,
 }
 
+/// Is higher in a forked child than in its parent.
+static GENERATION: AtomicU32 = AtomicU32::new(0);
+
+impl State {
+    /// The records and the thread are the parent's.
+    fn for_child(&self) -> Self {
+        Self {
+            is_closed: self.is_closed,
+            generation: GENERATION.load(Relaxed),
+            ..Self::default()
+        }
+    }
+}
+
+/// It is never freed, since work that is in flight may still report to one that has been closed.
 pub struct Pool {
     properties: Properties,
     /// In records.
     capacity: usize,
     /// What the tool's allocator gave, or null if it has none. Batches are delivered from there.
     memory: ToolData,
-    state: Mutex<State>,
+    state: ForkMutex<State>,
     changed: Condvar,
 }
 
@@ -87,7 +105,12 @@ thread_local! {
 
 impl Pool {
     /// `None` if the tool's allocator has failed.
-    pub fn open(properties: Properties) -> Option<Arc<Self>> {
+    pub fn open(properties: Properties) -> Option<&'static Self> {
+        extern "C" fn count_fork() {
+            GENERATION.fetch_add(1, Relaxed);
+        }
+        static COUNT_FORKS: InChild = InChild::new(count_fork);
+        COUNT_FORKS.install();
         // An external id and its call are never parted.
         let capacity = (properties.buffer_bytes / size_of::<Record>()).max(2);
         let mut memory = ToolData(std::ptr::null_mut());
@@ -101,18 +124,31 @@ impl Pool {
             });
             (!memory.0.is_null()).then_some(())?;
         }
-        Some(Arc::new(Self {
+        Some(Box::leak(Box::new(Self {
             properties,
             capacity,
             memory,
-            state: Mutex::default(),
+            state: ForkMutex::new(State::default(), State::for_child),
             changed: Condvar::new(),
-        }))
+        })))
+    }
+
+    /// What tools know it by.
+    pub fn handle(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    fn state(&'static self) -> MutexGuard<'static, State> {
+        let mut state = self.state.lock();
+        if state.generation != GENERATION.load(Relaxed) {
+            *state = state.for_child();
+        }
+        state
     }
 
     /// They stay together, in this order.
-    pub fn write(self: &Arc<Self>, records: &[Record]) {
-        let mut state = lock(&self.state);
+    pub fn write(&'static self, records: &[Record]) {
+        let mut state = self.state();
         if state.is_closed {
             return;
         }
@@ -129,17 +165,10 @@ impl Pool {
         }
     }
 
-    fn submit(self: &Arc<Self>, state: &mut State) {
-        let process = Some(std::process::id());
-        if state.served_in != process {
-            if state.served_in.is_some() {
-                // The parent delivers what it had submitted.
-                state.waiting.clear();
-                state.delivered = state.submitted;
-            }
-            let pool = Arc::clone(self);
-            match thread::spawn("pool", move || pool.serve()) {
-                Ok(_) => state.served_in = process,
+    fn submit(&'static self, state: &mut State) {
+        if !state.has_thread {
+            match thread::spawn("pool", || self.serve()) {
+                Ok(_) => state.has_thread = true,
                 Err(cause) => {
                     return tool::warn(format_args!(
                         "cannot start a thread to deliver roctracer's records ({cause})"
@@ -165,10 +194,10 @@ impl Pool {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn serve(&self) {
+    fn serve(&'static self) {
         IS_SERVING.set(true);
         loop {
-            let mut state = self.wait(lock(&self.state), |state| {
+            let mut state = self.wait(self.state(), |state| {
                 state.waiting.is_empty() && !state.is_closed
             });
             let batch = state.waiting.pop_front();
@@ -177,7 +206,7 @@ impl Pool {
                 Some(batch) => self.deliver(batch),
                 None => self.free(),
             });
-            lock(&self.state).delivered += 1;
+            self.state().delivered += 1;
             self.changed.notify_all();
             if batch.is_none() {
                 return;
@@ -206,17 +235,17 @@ impl Pool {
     }
 
     /// Returns when the tool has had all that was written, unless it is called from a pool's callback.
-    pub fn flush(self: &Arc<Self>) {
+    pub fn flush(&'static self) {
         self.finish(false);
     }
 
     /// The same, and the tool's memory is given back.
-    pub fn close(self: &Arc<Self>) {
+    pub fn close(&'static self) {
         self.finish(true);
     }
 
-    fn finish(self: &Arc<Self>, is_closing: bool) {
-        let mut state = lock(&self.state);
+    fn finish(&'static self, is_closing: bool) {
+        let mut state = self.state();
         self.submit(&mut state);
         if is_closing && !std::mem::replace(&mut state.is_closed, true) {
             // The thread's last step counts as a batch.
@@ -224,8 +253,72 @@ impl Pool {
             self.changed.notify_all();
         }
         let last = state.submitted;
-        if !IS_SERVING.get() && state.served_in == Some(std::process::id()) {
+        if !IS_SERVING.get() && state.has_thread {
             drop(self.wait(state, |state| state.delivered < last));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ptr::null_mut;
+    use std::sync::Barrier;
+    use std::sync::atomic::AtomicU64;
+
+    use super::*;
+
+    /// The correlation ids that have been delivered, a decimal digit for each.
+    static DELIVERED: AtomicU64 = AtomicU64::new(0);
+
+    unsafe extern "C" fn deliver(begin: *const c_char, end: *const c_char, _: ToolData) {
+        let count = (end.addr() - begin.addr()) / size_of::<Record>();
+        // SAFETY: a pool passes whole records.
+        for record in unsafe { std::slice::from_raw_parts(begin.cast::<Record>(), count) } {
+            DELIVERED.store(10 * DELIVERED.load(Relaxed) + record.correlation, Relaxed);
+        }
+    }
+
+    /// What a child has been given when it has added one record and flushed. 0 if it hangs.
+    fn delivered_in_child(pool: &'static Pool) -> i32 {
+        let mut status = 0;
+        // SAFETY: the child uses only the pool, and ends without running any handler.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(20);
+                pool.write(&[Record::new(Domain::HsaApi, 0, 3)]);
+                pool.flush();
+                libc::_exit(DELIVERED.load(Relaxed) as i32);
+            }
+            libc::waitpid(child, &mut status, 0);
+        }
+        libc::WEXITSTATUS(status)
+    }
+
+    #[test]
+    fn a_child_delivers_only_its_own_records_and_finds_no_lock_held() {
+        let properties = Properties {
+            mode: 0,
+            buffer_bytes: 4096,
+            allocate: None,
+            allocate_argument: ToolData(null_mut()),
+            deliver: Some(deliver),
+            deliver_argument: ToolData(null_mut()),
+        };
+        let pool = Pool::open(properties).unwrap();
+        pool.write(&[Record::new(Domain::HsaApi, 0, 1)]);
+        pool.flush();
+        pool.write(&[Record::new(Domain::HsaApi, 0, 2)]);
+        assert_eq!(delivered_in_child(pool), 13);
+
+        let step = Barrier::new(2);
+        let while_held = std::thread::scope(|scope| {
+            scope.spawn(|| (pool.state(), step.wait(), step.wait()).1);
+            step.wait();
+            (delivered_in_child(pool), step.wait()).0
+        });
+        assert_eq!(while_held, 13);
+        pool.close();
+        assert_eq!(DELIVERED.load(Relaxed), 12);
     }
 }

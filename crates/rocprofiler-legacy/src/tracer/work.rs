@@ -1,7 +1,7 @@
 //! Records of the GPU's work: HIP's kernels, copies and fills, and HSA's asynchronous copies.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use wavescope_probe::trace::{DeviceId, Direction, Event, Span};
 use wavescope_probe::{WorkId, calls, clock, lock};
@@ -15,7 +15,7 @@ const DISPATCH: u32 = 0;
 const COPY: u32 = 1;
 
 /// Work goes to the pool that wanted it when it was queued.
-static IN_FLIGHT: Mutex<BTreeMap<u64, (Arc<Pool>, Record)>> = Mutex::new(BTreeMap::new());
+static IN_FLIGHT: Mutex<BTreeMap<u64, (&Pool, Record)>> = Mutex::new(BTreeMap::new());
 
 pub fn queued(id: WorkId, event: &Event) {
     if POOLS.has_any(Domain::HipOps)
@@ -76,7 +76,7 @@ fn node(device: DeviceId) -> Option<u32> {
 pub fn finished(id: WorkId, span: Span) {
     let entry = lock(&IN_FLIGHT).remove(&id.0);
     if let Some((pool, record)) = entry {
-        write(&pool, record, span);
+        write(pool, record, span);
     }
 }
 
@@ -87,10 +87,10 @@ pub fn copying(copy: AsyncCopy) -> Option<Watcher> {
         detail: copy.bytes,
         ..Record::new(Domain::HsaOps, COPY, correlation)
     };
-    Some(Box::new(move |span| write(&pool, record, span)))
+    Some(Box::new(move |span| write(pool, record, span)))
 }
 
-fn write(pool: &Arc<Pool>, record: Record, span: Span) {
+fn write(pool: &'static Pool, record: Record, span: Span) {
     let mut clock = clock::Converter::default();
     let span = [span.start, span.end].map(|time| time.map_or(0, |time| clock.nanoseconds(time)));
     pool.write(&[Record { span, ..record }]);

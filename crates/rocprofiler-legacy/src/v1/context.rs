@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use wavescope_counters::{Values, fits, plan};
+use wavescope_probe::fork::ForkMutex;
 use wavescope_probe::lock;
 use wavescope_rocm::counters::{DeviceCounting, Profile};
 use wavescope_rocm::observer;
@@ -112,7 +113,8 @@ pub struct Context {
     on_done: Option<OnDone>,
 }
 
-static OPEN: Mutex<BTreeMap<Handle, Arc<Context>>> = Mutex::new(BTreeMap::new());
+static OPEN: ForkMutex<BTreeMap<Handle, Arc<Context>>> =
+    ForkMutex::new(BTreeMap::new(), |_| BTreeMap::new());
 
 /// How many contexts may count a kernel.
 static COUNTING: AtomicUsize = AtomicUsize::new(0);
@@ -141,18 +143,18 @@ impl Context {
             on_done,
         });
         let handle = Arc::as_ptr(&context) as Handle;
-        lock(&OPEN).insert(handle, context);
+        OPEN.lock().insert(handle, context);
         handle
     }
 
     pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        let found = lock(&OPEN).get(&handle).cloned();
+        let found = OPEN.lock().get(&handle).cloned();
         found.ok_or_else(|| Failure(abi::INVALID_ARGUMENT, "that context is not open".into()))
     }
 
     pub fn close(handle: Handle) -> Result {
         let _kept_past_the_lock = Self::find(handle)?;
-        lock(&OPEN).remove(&handle);
+        OPEN.lock().remove(&handle);
         Ok(())
     }
 

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
-use wavescope_probe::{clock, lock};
+use wavescope_probe::clock;
 use wavescope_rocm::observer;
 
 use super::abi::{
@@ -174,12 +174,12 @@ exports! {
         Ok(())
     }
     fn set_hsa_callbacks(callbacks: HsaCallbacks, argument: ToolData) {
-        *lock(&EVENTS) = (callbacks.0, argument);
+        *EVENTS.lock() = (callbacks.0, argument);
         hooks::catch_up();
         Ok(())
     }
     fn queue_create_profiled(agent: Agent, size: u32, kind: u32, on_error: usize, data: usize, private: u32, group: u32, out: *mut u64) {
-        lock(&super::SETTINGS).timestamp_on = 1;
+        super::SETTINGS.lock().timestamp_on = 1;
         // SAFETY: the arguments are the tool's own.
         create_queue(|create| unsafe { create(agent, size, kind, on_error, data, private, group, out) })
     }

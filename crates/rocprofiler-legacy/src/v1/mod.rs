@@ -8,12 +8,12 @@ mod pool;
 pub mod queues;
 
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::{env, ptr};
 
+use wavescope_probe::fork::ForkMutex;
 use wavescope_probe::libraries::Library;
-use wavescope_probe::{Topics, guard, lock};
+use wavescope_probe::{Topics, guard};
 use wavescope_rocm::observer::{self, Watcher};
 
 use crate::tool::{self, ToolData, warn};
@@ -43,19 +43,19 @@ const UNASKED: Settings = Settings {
     ..DEFAULTS
 };
 
-static SETTINGS: Mutex<Settings> = Mutex::new(UNASKED);
-static EVENTS: Mutex<(EventCallbacks, ToolData)> =
-    Mutex::new(([None; 6], ToolData(ptr::null_mut())));
+static SETTINGS: ForkMutex<Settings> = ForkMutex::new(UNASKED, |settings| *settings);
+static EVENTS: ForkMutex<(EventCallbacks, ToolData)> =
+    ForkMutex::new(([None; 6], ToolData(ptr::null_mut())), |events| *events);
 
 /// From HSA's start to its end.
 static IS_LOADED: AtomicBool = AtomicBool::new(false);
 /// The process that has loaded a tool library, and that library's `OnUnloadTool`.
-static TOOL: Mutex<Option<(u32, Option<extern "C" fn()>)>> = Mutex::new(None);
+static TOOL: ForkMutex<Option<(u32, Option<extern "C" fn()>)>> = ForkMutex::new(None, |tool| *tool);
 /// Once a tool library has been unloaded, a kernel that finishes late must not reach its handlers.
 static IS_TOOL_GONE: AtomicBool = AtomicBool::new(false);
 
 fn settings() -> Settings {
-    *lock(&SETTINGS)
+    *SETTINGS.lock()
 }
 
 /// HSA is starting, and has our hooks. A second notice of the same start is harmless.
@@ -97,7 +97,7 @@ pub fn load() {
     settings.intercept_mode |= mode.unwrap_or(0);
     settings.timestamp_on |= settings.k_concurrent;
     report_unmet(&settings);
-    *lock(&SETTINGS) = settings;
+    *SETTINGS.lock() = settings;
     queues::check_mode();
     hooks::refresh();
 }
@@ -134,7 +134,7 @@ fn load_tool(path: &Path, mut settings: Settings) -> Result<Settings, String> {
             ));
         }
     }
-    *lock(&TOOL) = Some((std::process::id(), on_unload));
+    *TOOL.lock() = Some((std::process::id(), on_unload));
     IS_TOOL_GONE.store(false, Ordering::Release);
     // Many programs never shut HSA down. Registered now, this runs before the tool's destructors.
     // SAFETY: this library is never unloaded.
@@ -176,13 +176,15 @@ fn report_unmet(settings: &Settings) {
 /// HSA or the process is ending. The tool hears of its finished kernels first.
 pub fn unload() {
     IS_LOADED.store(false, Ordering::Release);
-    let loaded = lock(&TOOL).take_if(|(process, _)| *process == std::process::id());
+    let loaded = TOOL
+        .lock()
+        .take_if(|(process, _)| *process == std::process::id());
     if let Some((_, on_unload)) = loaded {
         observer::collect();
         on_unload.inspect(|on_unload| tool::call(|| on_unload()));
         IS_TOOL_GONE.store(true, Ordering::Release);
         queues::set(None);
-        lock(&EVENTS).0 = [None; _];
+        EVENTS.lock().0 = [None; _];
     }
 }
 
@@ -219,11 +221,11 @@ pub fn wants_event(id: u32) -> bool {
         events::SUBMIT => true,
         _ => settings.hsa_intercepting != 0 && settings.code_obj_tracking != 0,
     };
-    is_allowed && lock(&EVENTS).0[id as usize].is_some()
+    is_allowed && EVENTS.lock().0[id as usize].is_some()
 }
 
 pub fn event(id: u32, data: &events::Data) {
-    let (callbacks, argument) = *lock(&EVENTS);
+    let (callbacks, argument) = *EVENTS.lock();
     if let Some(callback) = callbacks[id as usize].filter(|_| wants_event(id)) {
         tool::call(|| callback(id, data, argument));
     }

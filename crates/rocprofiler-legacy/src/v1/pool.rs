@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
+use wavescope_probe::fork::ForkMutex;
 use wavescope_probe::lock;
 use wavescope_rocm::observer;
 
@@ -30,7 +31,8 @@ pub struct Pool {
     state: Mutex<State>,
 }
 
-static OPEN: Mutex<BTreeMap<Handle, Arc<Pool>>> = Mutex::new(BTreeMap::new());
+static OPEN: ForkMutex<BTreeMap<Handle, Arc<Pool>>> =
+    ForkMutex::new(BTreeMap::new(), |_| BTreeMap::new());
 
 impl State {
     fn entry(&mut self, index: usize) -> PoolEntry {
@@ -50,19 +52,19 @@ impl Pool {
             state: Mutex::default(),
         });
         let handle = Arc::as_ptr(&pool) as Handle;
-        lock(&OPEN).insert(handle, pool);
+        OPEN.lock().insert(handle, pool);
         handle
     }
 
     pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        let found = lock(&OPEN).get(&handle).cloned();
+        let found = OPEN.lock().get(&handle).cloned();
         found.ok_or_else(|| Failure(abi::INVALID_ARGUMENT, "that pool is not open".into()))
     }
 
     pub fn close(handle: Handle) -> Result {
         let pool = Self::find(handle)?;
         observer::collect();
-        lock(&OPEN).remove(&handle);
+        OPEN.lock().remove(&handle);
         let contexts = Vec::from_iter(
             lock(&pool.state)
                 .entries

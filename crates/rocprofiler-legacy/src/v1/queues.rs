@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Once};
 
 use wavescope_counters::Values;
+use wavescope_probe::fork::ForkMutex;
 use wavescope_probe::trace::Span;
-use wavescope_probe::{clock, lock, thread};
+use wavescope_probe::{clock, thread};
 use wavescope_rocm::counters::{self, Count, DispatchClient};
 use wavescope_rocm::observer::{Args, Dispatch, Watcher};
 use wavescope_rocm_api::ApiFunction;
@@ -25,10 +26,10 @@ struct Callbacks {
     is_started: bool,
 }
 
-static CALLBACKS: Mutex<Option<Callbacks>> = Mutex::new(None);
+static CALLBACKS: ForkMutex<Option<Callbacks>> = ForkMutex::new(None, |callbacks| *callbacks);
 
 fn callbacks() -> Option<Callbacks> {
-    *lock(&CALLBACKS)
+    *CALLBACKS.lock()
 }
 
 /// The callbacks, if queues are intercepted.
@@ -39,7 +40,7 @@ fn in_effect() -> Option<Callbacks> {
 pub(super) fn set(to: Option<(QueueCallbacks, ToolData)>) {
     static ADDED: Once = Once::new();
     ADDED.call_once(|| counters::add_client(&Counting));
-    *lock(&CALLBACKS) = to.map(|(functions, argument)| Callbacks {
+    *CALLBACKS.lock() = to.map(|(functions, argument)| Callbacks {
         functions,
         argument,
         is_started: true,
@@ -57,7 +58,7 @@ pub(super) fn check_mode() {
 }
 
 pub(super) fn switch(is_started: bool) {
-    if let Some(callbacks) = &mut *lock(&CALLBACKS) {
+    if let Some(callbacks) = &mut *CALLBACKS.lock() {
         callbacks.is_started = is_started;
     }
     hooks::refresh();
