@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
-use std::sync::Mutex;
 
-use wavescope_probe::{guard, lock};
+use wavescope_probe::fork::ForkMutex;
+use wavescope_probe::guard;
 
 use super::calls::{Invocation, OpenCall};
 use crate::abi::MarkerCoreRangeApiId as Id;
@@ -25,7 +25,8 @@ thread_local! {
     static PUSHED: Stack<Range> = const { Stack::new() };
 }
 static CLEANER: Cleaner = Cleaner::new();
-static STARTED: Mutex<BTreeMap<u64, Range>> = Mutex::new(BTreeMap::new());
+static STARTED: ForkMutex<BTreeMap<u64, Range>> =
+    ForkMutex::new(BTreeMap::new(), |_| BTreeMap::new());
 
 /// Stopped contexts count, since they have to hear of the end of what they heard begin.
 pub fn follows() -> bool {
@@ -50,7 +51,9 @@ pub fn around(call: Invocation, real: &mut dyn FnMut() -> u64) {
         (Some(open), "roctxRangeStartA") => {
             // Any thread may stop it, so this one's calls are not within it.
             open.detach();
-            let displaced = lock(&STARTED).insert(result, Range::new(open, call, result));
+            let displaced = STARTED
+                .lock()
+                .insert(result, Range::new(open, call, result));
             drop(displaced);
         }
         (Some(mut open), _) => open.leave(call, result),
@@ -60,7 +63,7 @@ pub fn around(call: Invocation, real: &mut dyn FnMut() -> u64) {
             Id::roctxThreadRangeA,
         ),
         (None, "roctxRangeStop") if follows() => {
-            let range = lock(&STARTED).remove(&call.get(0));
+            let range = STARTED.lock().remove(&call.get(0));
             Range::close(range, Id::roctxProcessRangeA);
         }
         (None, _) => {}

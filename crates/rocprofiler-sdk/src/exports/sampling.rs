@@ -27,10 +27,7 @@ pub fn query_pc_sampling_agent_configurations(
     let node = agents::find(agent)?.node_id;
     let all = in_use(node).map_or_else(|| sampling::configurations(node), |only| vec![only]);
     // SAFETY: the tool asked for this call, and the list outlives it.
-    match foreign::call(|| unsafe { callback(all.as_ptr(), all.len(), data.0) }) {
-        Status::SUCCESS => Ok(()),
-        status => Err(status),
-    }
+    foreign::call(|| unsafe { callback(all.as_ptr(), all.len(), data.0) }).into_result()
 }
 
 pub fn configure_pc_sampling_service(
