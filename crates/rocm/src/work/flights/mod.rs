@@ -3,28 +3,30 @@
 //! Nothing here waits for an interrupt. Signals are looked at when the program has waited for the
 //! device, and every few milliseconds by a thread of ours, so a launch costs its thread little.
 //!
-//! Work that has no signal gets one of ours. Work that has one keeps it, so that the program's
-//! packets and its own timestamps are untouched; we then *borrow* that signal, and read its times
-//! at the latest when the program is about to change or destroy it.
+//! Work that has no signal gets one of ours. Work that has one keeps it, and we [borrow](loans) it.
+
+mod loans;
+mod polling;
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use wavescope_probe::emit::{self, Pending};
-use wavescope_probe::{clock, lock, thread};
+use wavescope_probe::{clock, lock};
 use wavescope_trace::{QueueId, Span, Time, Timing};
+
+pub use loans::{begin_copy, signal_changing};
+pub use polling::pause_polling;
 
 use super::transfer::Part;
 use crate::hsa::runtime::{Agent, Signal};
-use crate::observer::{self, Watcher};
-
-const BUSY_POLL: Duration = Duration::from_millis(4);
-const IDLE_POLL: Duration = Duration::from_millis(40);
+use crate::observer::Watcher;
+use loans::Loan;
 
 /// How long an exiting program is held for work that it never waited for, and how long a thread
 /// waits for another to finish reporting.
@@ -66,19 +68,6 @@ impl Flight {
     }
 }
 
-/// The work that will lower one of the program's signals.
-struct Loan {
-    flights: Vec<Flight>,
-    /// The signal's value before the latest of them was queued.
-    value: i64,
-    /// Set when other work, or the host, also changes the signal.
-    is_shared: bool,
-    /// Copies that are being queued at this moment.
-    expected: u32,
-    /// What the signal said, if the program changed it while a copy was still expected.
-    early: Option<Option<Span>>,
-}
-
 /// Work that is done, taken out to be reported with no lock held.
 #[derive(Default)]
 struct Landed {
@@ -102,13 +91,8 @@ struct State {
 
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
 
-/// How many flights have not been reported, and how many signals are borrowed. They spare the
-/// usual call the lock.
+/// How many flights have not been reported. It spares the usual call the lock.
 static UNREPORTED: AtomicUsize = AtomicUsize::new(0);
-static LOANS: AtomicUsize = AtomicUsize::new(0);
-
-/// Set at exit, when the runtime's own destructors are about to run.
-static POLLING_IS_OVER: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// A subscriber may wait for the device, and must not then wait for itself.
@@ -121,7 +105,7 @@ thread_local! {
 /// # Safety
 /// `signal` is none, or exists.
 pub unsafe fn follow_dispatch(queue: QueueId, signal: Signal, flight: Flight) -> Option<Signal> {
-    start_polling();
+    polling::start();
     let mut state = lock(&STATE);
     let is_free = signal != Signal::NONE && !state.loans.contains_key(&signal);
     // Programs count down from 1, and AMD's SDK from 0.
@@ -151,83 +135,11 @@ pub unsafe fn follow_dispatch(queue: QueueId, signal: Signal, flight: Flight) ->
     Some(own)
 }
 
-/// A copy that is being queued. Its signal is borrowed first, since the copy may be over, and the
-/// signal in use again on another thread, before the call returns.
-pub struct CopyWatch(Signal);
-
-/// # Safety
-/// `signal` exists.
-pub unsafe fn begin_copy(signal: Signal) -> CopyWatch {
-    start_polling();
-    // SAFETY: as the caller promises.
-    lock(&STATE)
-        .borrow(signal, unsafe { signal.value() })
-        .expected += 1;
-    CopyWatch(signal)
-}
-
-impl CopyWatch {
-    /// `None` if there is nothing to report after all.
-    pub fn follow(self, flight: Option<Flight>) {
-        let mut state = lock(&STATE);
-        let Some(loan) = state.loans.get_mut(&self.0) else {
-            return drop(state);
-        };
-        loan.expected = loan.expected.saturating_sub(1);
-        UNREPORTED.fetch_add(usize::from(flight.is_some()), Relaxed);
-        loan.flights.extend(flight);
-        if loan.expected == 0 && (loan.early.is_some() || loan.flights.is_empty()) {
-            let mut landed = Landed::default();
-            state.end_loan(self.0, &mut landed);
-            report(state, landed);
-        }
-    }
-}
-
 impl State {
-    fn borrow(&mut self, signal: Signal, value: i64) -> &mut Loan {
-        LOANS.store(self.loans.len() + 1, Release);
-        let new = || Loan {
-            flights: Vec::new(),
-            value,
-            is_shared: value > 1,
-            expected: 0,
-            early: None,
-        };
-        let loan = self
-            .loans
-            .entry(signal)
-            .and_modify(|loan| loan.is_shared = true)
-            .or_insert_with(new);
-        loan.value = value;
-        loan
-    }
-
-    /// Takes the loan's work as done.
-    fn end_loan(&mut self, signal: Signal, landed: &mut Landed) {
-        if let Some(loan) = self.loans.remove(&signal) {
-            let timing = if loan.is_shared {
-                Timing::Doubtful
-            } else {
-                Timing::Device
-            };
-            landed
-                .borrowed
-                .extend(loan.flights.into_iter().map(|flight| {
-                    // SAFETY: unless it was read early, the signal still exists, as `loans` promises.
-                    let times = loan
-                        .early
-                        .unwrap_or_else(|| unsafe { signal.times(flight.agent) });
-                    (flight, times, timing)
-                }));
-        }
-        LOANS.store(self.loans.len(), Release);
-    }
-
     /// Queues nearly always finish in order, so unless it is to be `thorough` this looks at each
     /// only as far as the first unfinished kernel.
     fn take_landed(&mut self, thorough: bool) -> Landed {
-        // SAFETY: our signals exist until HSA shuts down, and `loans` promises the same.
+        // SAFETY: our signals exist until HSA shuts down.
         let value = |signal: Signal| unsafe { signal.value() };
         let mut landed = Landed::default();
         for flights in self.queues.values_mut() {
@@ -244,25 +156,7 @@ impl State {
                 *flights = waiting;
             }
         }
-        let is_done = |signal, loan: &Loan| {
-            loan.expected == 0
-                && value(signal)
-                    < if thorough {
-                        loan.value
-                    } else {
-                        loan.value.min(1)
-                    }
-        };
-        let done: Vec<_> = self
-            .loans
-            .iter()
-            .filter(|&(&signal, loan)| is_done(signal, loan))
-            .map(|(&signal, _)| signal)
-            .collect();
-        done.into_iter()
-            .for_each(|signal| self.end_loan(signal, &mut landed));
-        // Loans are kept in no order, and tools expect that of the launches.
-        landed.borrowed.sort_by_key(|(flight, ..)| flight.queued);
+        self.end_done_loans(thorough, &mut landed);
         landed
     }
 }
@@ -343,44 +237,6 @@ fn wait_until(step: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     true
 }
 
-/// The program is about to change or destroy a signal, perhaps one that we have borrowed.
-#[inline]
-pub fn signal_changing(signal: Signal, is_destroyed: bool) {
-    if LOANS.load(Acquire) != 0 {
-        return_signal(signal, is_destroyed);
-    }
-}
-
-fn return_signal(signal: Signal, is_destroyed: bool) {
-    let mut state = lock(&STATE);
-    let Some(loan) = state
-        .loans
-        .get_mut(&signal)
-        .filter(|loan| loan.early.is_none())
-    else {
-        return;
-    };
-    // SAFETY: the signal still exists, as `loans` promises.
-    let is_done = unsafe { signal.value() } < loan.value;
-    if loan.expected > 0 && (is_done || is_destroyed) {
-        // SAFETY: as above.
-        loan.early = Some(unsafe { signal.times(None) });
-    } else if is_done {
-        let mut landed = Landed::default();
-        state.end_loan(signal, &mut landed);
-        report(state, landed);
-    } else if is_destroyed {
-        let abandoned = state
-            .loans
-            .remove(&signal)
-            .map(|loan| loan.flights)
-            .unwrap_or_default();
-        abandon(state, abandoned);
-    } else {
-        loan.is_shared = true;
-    }
-}
-
 /// Releases the lock, and leaves the work unfinished.
 fn abandon<T>(state: MutexGuard<'_, State>, flights: Vec<T>) {
     UNREPORTED.fetch_sub(flights.len(), Release);
@@ -426,48 +282,9 @@ pub fn forget() {
 
 /// Gives work that the program never waited for a moment to finish.
 pub fn finish_at_exit() {
-    POLLING_IS_OVER.store(true, Relaxed);
+    polling::stop();
     wait_until(Duration::from_millis(1), || {
         collect_everything();
         UNREPORTED.load(Acquire) == 0
     });
-}
-
-/// While it lives, our thread starts no look at a signal.
-pub struct Pause(());
-
-pub fn pause_polling() -> Pause {
-    lock(&STATE).pauses += 1;
-    Pause(())
-}
-
-impl Drop for Pause {
-    fn drop(&mut self) {
-        lock(&STATE).pauses -= 1;
-    }
-}
-
-fn start_polling() {
-    static STARTED: Once = Once::new();
-    // Without the thread, work is still reported whenever the program waits.
-    let mut spawn = || drop(thread::spawn("poll", poll));
-    STARTED.call_once(|| observer::spawn_with_notice(&mut spawn));
-}
-
-fn poll() {
-    loop {
-        std::thread::sleep(if UNREPORTED.load(Relaxed) == 0 {
-            IDLE_POLL
-        } else {
-            BUSY_POLL
-        });
-        let mut state = lock(&STATE);
-        if POLLING_IS_OVER.load(Relaxed) {
-            return;
-        }
-        if state.pauses == 0 {
-            let landed = state.take_landed(false);
-            report(state, landed);
-        }
-    }
 }
