@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Once};
 
+use wavescope_probe::fork::ForkMutex;
 use wavescope_probe::{self as probe, OpenCall, Topics, calls, clock, guard, wants};
 use wavescope_rocm_api::{ApiFunction, FUNCTIONS, Table};
 use wavescope_trace::{FunctionId, Role};
@@ -90,6 +91,9 @@ pub fn follow_topics() {
 }
 
 pub fn choose() {
+    /// Without it, a thread could overwrite another's choice with what it saw before the change.
+    static CHOOSING: ForkMutex<()> = ForkMutex::new((), |()| ());
+    let _choosing = CHOOSING.lock();
     for function in &FUNCTIONS {
         let is_followed = match function.table {
             Table::HipRuntime => hip::is_followed(function),

@@ -5,8 +5,7 @@
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, fence};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use wavescope_probe::libraries::Library;
 use wavescope_rocm_api::{self as api, ApiFunction, TRACER_ARGS_OFFSET};
@@ -43,20 +42,16 @@ const IGNORE: u8 = 0;
 const REPORT: u8 = 1;
 const FOLLOW: u8 = 2;
 
-/// Call after a change in the [`routes`].
+/// The last step of [`functions::choose`], which has just set the [`routes`].
 pub fn choose_ways() {
     let way = |function| match routes::interest(function) {
         _ if !api::is_enabled(function) => IGNORE,
         Interest::None if !plan::needs_args(function) => REPORT,
         _ => FOLLOW,
     };
-    fence(SeqCst);
     let functions = TRACER.get().into_iter().flat_map(|it| &it.functions);
     for (place, function) in WAYS.iter().zip(functions) {
-        // Another thread may be doing the same, with what it saw before the change.
-        while let Some(way) = function.map(way).filter(|&way| way != place.load(SeqCst)) {
-            place.store(way, SeqCst);
-        }
+        place.store(function.map_or(IGNORE, way), Relaxed);
     }
 }
 
@@ -77,7 +72,7 @@ pub fn attach(library: &Library, ids: &Ids) -> bool {
         described: Vec::from_iter(ids.functions.iter().map(|it| it.map(functions::describe))),
         phases_offset,
     });
-    choose_ways();
+    functions::choose();
     chain::register_ours(register);
     true
 }
