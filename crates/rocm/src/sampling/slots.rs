@@ -2,6 +2,7 @@
 //! samples say of it. HSA's proxy tells us, if the kernel comes after a marker.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 
 use super::Sample;
 use crate::hsa::packet::Packet;
@@ -33,21 +34,22 @@ impl Sample {
 
 type Asker = Box<dyn FnOnce(Slot) + Send>;
 
-thread_local! {
-    static ASKER: Cell<Option<Box<Asker>>> = const { Cell::new(None) };
+wavescope_probe::locals! {
+    /// Empty between launches, so a thread that ends has nothing to drop.
+    static ASKER: ManuallyDrop<Cell<Option<Box<Asker>>>> = ManuallyDrop::new(Cell::new(None));
 }
 
 /// Call it while the observer is shown a launch. `tell` is then called before the kernel can run,
 /// under a lock of HSA's, unless HSA is too old to sample.
 pub fn ask_for_slot(tell: impl FnOnce(Slot) + Send + 'static) {
     if runtime::has_pc_sampling() {
-        ASKER.set(Some(Box::new(Box::new(tell))));
+        ASKER.with(|asker| asker.set(Some(Box::new(Box::new(tell)))));
     }
 }
 
 /// The packet that has to come right before the launch that has just been shown, if any.
 pub(crate) fn marker() -> Option<Packet> {
-    let asker = ASKER.try_with(Cell::take).ok()??;
+    let asker = ASKER.with(|asker| asker.take())?;
     let data = Box::into_raw(asker) as u64;
     Some(Packet::marker(reached as *const () as u64, data))
 }
