@@ -4,7 +4,7 @@ use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 
 use wavescope_channel::doorbell::{Doorbell, Order};
-use wavescope_collector::Place;
+use wavescope_collector::job::Place;
 use wavescope_counters::Request;
 use wavescope_probe::image;
 use wavescope_system::{gpus, machine, process};

@@ -58,10 +58,23 @@ fn input_past_a_limit_is_refused() {
     repeated(KERNELS, "x", 17).is_refused("line 4 is longer than 16 MiB");
     repeated(&format!("{start}\""), "x", 17).is_refused("longer than 16 MiB");
     repeated("SQLite format 3\0rocpd_", "x", 65).is_refused("over 250 times its size");
+    repeated("{\"rocprofiler-sdk-tool\": [", "{},", 1).is_refused("over 65,536 processes");
 }
 
 #[test]
 fn a_stream_without_end_that_is_no_trace_is_refused_at_once() {
     let output = wavescope().args(["summary", "/dev/zero"]).exit_with(1);
     output.assert_stderr_has("it is not a trace");
+}
+
+#[test]
+fn an_allocation_that_cannot_be_counted_is_declared() {
+    let header = "Kind,Operation,Agent_Id,Allocation_Size,Address,Start_Timestamp,End_Timestamp";
+    let rows = ["64,0x10,1,2", ",0x20,3,4", "8,0x30,,"];
+    let rows =
+        rows.map(|row| format!("\nMEMORY_ALLOCATION,MEMORY_ALLOCATION_ALLOCATE,Agent 1,{row}"));
+    let files = Files::one(format!("{header}{}\n", rows.concat()));
+    assert_eq!(files.table("SELECT bytes FROM allocations"), json!([[64]]));
+    let remarks = files.remarks();
+    remarks.assert_stderr_has("leaves out 2 allocations");
 }

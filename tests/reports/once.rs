@@ -149,6 +149,7 @@ fn details_memory_names_and_warnings_are_there() {
     fixture
         .add(kernel(SCALE, caused(9, 10, 20)))
         .add(free(0x10, 100, 30))
+        .add(free(0x30, 7, 25))
         .add(allocation(0x20, 50, 20))
         .add(allocation(0x10, 100, 10))
         .add(range(AWKWARD, Some(0), 1, 2))

@@ -1,11 +1,11 @@
 //! The tracks of one process, and which of them each record goes on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use wavescope_trace::{
-    CounterId, DeviceId, Event, Memory, Reading, Space, Span, StreamId, Subject, Text, ThreadId,
-    Time, Work,
+    Address, CounterId, DeviceId, Event, Memory, Reading, Space, Span, StreamId, Subject, Text,
+    ThreadId, Time, Work,
 };
 
 use super::Ids;
@@ -48,6 +48,8 @@ pub struct Timeline<'a> {
     rows: BTreeMap<Row, Lanes>,
     /// The bytes in use, by place and by whether they are the runtime's.
     memory: BTreeMap<(Space, Option<DeviceId>, bool), (Track, u64)>,
+    /// The addresses that are allocated.
+    blocks: BTreeSet<Address>,
     counters: BTreeMap<(Option<DeviceId>, CounterId), Track>,
 }
 
@@ -60,6 +62,7 @@ impl<'a> Timeline<'a> {
             lift_ns,
             rows: BTreeMap::new(),
             memory: BTreeMap::new(),
+            blocks: BTreeSet::new(),
             counters: BTreeMap::new(),
         }
     }
@@ -275,6 +278,12 @@ impl<'a> Timeline<'a> {
         memory: &Memory,
         time: u64,
     ) -> io::Result<()> {
+        match (memory.place.address, memory.is_free) {
+            (Some(address), false) => _ = self.blocks.insert(address),
+            // Its allocation is not in the trace, and so was never counted.
+            (Some(address), true) if !self.blocks.remove(&address) => return Ok(()),
+            _ => {}
+        }
         let space = memory.place.space;
         let device = memory.place.device.filter(|_| space == Space::Device);
         let key = (space, device, memory.internal);

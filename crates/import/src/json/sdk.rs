@@ -5,7 +5,7 @@ use serde_json::Value;
 use wavescope_trace::Text;
 
 use super::scan::{Cursor, Scan};
-use super::stream::{self, Step, Stream};
+use super::stream::{self, Break, Step, Stream};
 use crate::columns::whole;
 use crate::fault::Fault;
 use crate::operations::describe_transfer;
@@ -27,6 +27,8 @@ const REGISTERS: [Field; 3] = [
     Field::AccumulationRegisters,
     Field::ScalarRegisters,
 ];
+
+const MOST_PROCESSES: usize = 1 << 16;
 
 /// What the file defines for one process.
 #[derive(Default)]
@@ -57,6 +59,10 @@ pub fn parse(content: &Content, stage: &mut Stage) -> Result<(), Fault> {
                 }
                 let mut place = 0;
                 stream.array(|stream| {
+                    if place == MOST_PROCESSES {
+                        let cause = "it lists over 65,536 processes, which is the limit";
+                        return Err(Break::Fault(Fault::past_limit(cause)));
+                    }
                     stage.scope = place as u64;
                     processes.resize_with(processes.len().max(place + 1), Process::default);
                     let process = &mut processes[place];

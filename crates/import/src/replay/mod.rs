@@ -184,10 +184,12 @@ fn replay_markers(shelf: Shelf, out: &mut Definitions) -> Result<(), Error> {
 
 /// The tools give a free neither a size nor a place, so those come from its allocation.
 fn replay_memory(shelf: Shelf, out: &mut Definitions) -> Result<(), Error> {
-    let mut live = HashMap::default();
+    let (mut live, mut left_out) = (HashMap::default(), 0);
     for_each(shelf, |_, row, _| {
-        let Some(time) = row.span().end else { return };
-        let (process, is_free) = (out.process(row, false), row.kind == Kind::Free);
+        let (end, is_free) = (row.span().end, row.kind == Kind::Free);
+        left_out += u64::from(!is_free && end.and(row.get(Field::Bytes)).is_none());
+        let Some(time) = end else { return };
+        let process = out.process(row, false);
         let mut place = out.place(process, row, [Field::Space, Field::Agent, Field::Address]);
         if place.space == Space::Unknown && out.is_cpu(row.get(Field::Agent)) {
             place.space = Space::Pinned;
@@ -209,5 +211,16 @@ fn replay_memory(shelf: Shelf, out: &mut Definitions) -> Result<(), Error> {
             internal: false,
         };
         out.emit(process, memory);
-    })
+    })?;
+    if left_out > 0 {
+        let count = counted(left_out, "allocation", "allocations");
+        let message = format!("the memory in use leaves out {count} whose size or time is unknown");
+        let notice = Notice {
+            severity: Severity::Warning,
+            topic: "unknown-allocations".into(),
+            message: message.into(),
+        };
+        out.emit(ProcessKey::RUN, notice);
+    }
+    Ok(())
 }
