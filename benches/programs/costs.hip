@@ -65,13 +65,13 @@ static double measure(const std::string& name, long count, clockid_t clock) {
   uint16_t version;
   if (name == "hsa") return repeat(count, clock, [&] { hsa_system_get_info(HSA_SYSTEM_INFO_VERSION_MAJOR, &version); });
   hipGraphExec_t replay = name == "graph" ? ten_kernels() : nullptr;
-  // In batches that the queue has room for, behind a kernel that waits. The virtual GPU is a thread, and would
-  // otherwise go to sleep between launches, more often the longer they take, and have to be woken.
+  // In batches that the queue has room for, and but for "free-launch" behind a kernel that waits. The virtual GPU is a
+  // thread, which otherwise goes to sleep between launches, more often the longer they take, and has to be woken.
   volatile int* is_held;
   if (hipHostMalloc((void**)&is_held, sizeof(int), hipHostMallocCoherent)) std::abort();
   double total = 0;
   for (long batch = -1; batch < count / 200; batch++) {
-    *is_held = batch >= 0;
+    *is_held = batch >= 0 && name != "free-launch";
     hold<<<1, 1>>>(is_held);
     double start = now(CLOCK_THREAD_CPUTIME_ID);
     if (replay)

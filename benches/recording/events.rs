@@ -12,7 +12,7 @@ fn row(costs: &Costs, title: &str, operation: &[&str], topics: Topics) -> f64 {
     ];
     // A launch's cost varies widely, with where the virtual GPU's thread runs.
     let (least_hook, rounds) = match operation[0] {
-        "launch" | "graph" => (Some(("forwarding only", Profiler::Forwarder)), 41),
+        "launch" | "free-launch" | "graph" => (Some(("forwarding only", Profiler::Forwarder)), 41),
         "hip" => (Some(("declining only", Profiler::Decliner)), 15),
         _ => (None, 15),
     };
@@ -96,8 +96,10 @@ pub fn calls(costs: &Costs) {
 pub fn launches(costs: &Costs) {
     // `rocprofv3` has no flag for the calls that launch alone.
     let topics: Topics = (DEFAULT.0, &["--kernel-trace", "--hip-runtime-trace"]);
-    let title = "A launch, on the launching thread";
+    let title = "A launch to a busy GPU, on the launching thread";
     row(costs, title, &["launch", "20000"], topics);
+    let title = "The same while the virtual GPU keeps up, and has to be woken";
+    row(costs, title, &["free-launch", "20000"], topics);
     let title = "A kernel of a graph of ten, on the replaying thread";
     row(costs, title, &["graph", "20000"], topics);
 }
