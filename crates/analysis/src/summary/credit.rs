@@ -246,13 +246,34 @@ impl Interleaved<3, 2> for Replay {
         credit.add(Credit::of(length));
         thread.sum.add(credit);
         self.sum.add(credit);
-        if thread.open == 0 && next_stop.is_none() {
-            self.tree.outside.add(credit);
+        match (thread.open, next_stop) {
+            (0, None) => self.tree.outside.add(credit),
+            (1.., Some(_)) => thread.withhold_repeats(credit, &self.started, &mut self.tree),
+            _ => {}
         }
     }
 }
 
 impl Thread {
+    /// A launch counts once for a name, even in both a pushed and a started range of that name.
+    /// Sums wrap, so the second credit can be taken back before it is given.
+    #[inline(never)]
+    fn withhold_repeats(&self, credit: Credit, started: &[Started], tree: &mut Tree) {
+        for (_, stack) in &self.stacks {
+            for (depth, range) in stack.iter().enumerate().take(MOST_COMPARED) {
+                let name = range.name as usize;
+                let is_outermost = || stack[..depth].iter().all(|it| it.name != range.name);
+                if started[name].open > 0 && is_outermost() {
+                    let sum = match (depth, range.account) {
+                        (0, Account::Node(shared)) => &mut tree.nodes[shared as usize].credit,
+                        _ => &mut tree.by_name[name],
+                    };
+                    *sum = sum.less(credit);
+                }
+            }
+        }
+    }
+
     /// Closes the pushed ranges that have ended by `time`.
     #[inline(always)]
     fn pop_until(&mut self, time: u64, tree: &mut Tree) {
@@ -284,7 +305,7 @@ mod tests {
     use super::*;
     use crate::sort::{Sorter, Spool};
 
-    /// Names and domains, by row. Those from [`PUSHED_NAMES`] on are of start/stop ranges.
+    /// Names and domains, by row. Those from [`PUSHED_NAMES`] on are only of start/stop ranges.
     const NAMES: [[&str; 2]; 6] = [
         ["a", ""],
         ["b", ""],
@@ -298,14 +319,17 @@ mod tests {
     /// Few threads and names, and short ranges, take the replay's quick ways.
     fn run() -> impl Strategy<Value = (Vec<Opening>, Vec<Entry<2>>)> {
         let longest = prop_oneof![2..8_u64, 8..100_u64];
-        (1..4_u32, 1..=NAMES.len(), longest).prop_flat_map(|(threads, names, longest)| {
+        let pushed_share = prop_oneof![Just(1.0), Just(0.7)];
+        let shape = (1..4_u32, 1..=NAMES.len(), longest, pushed_share);
+        shape.prop_flat_map(|(threads, names, longest, pushed_share)| {
             let length = prop::option::weighted(0.95, 0..longest);
-            let range = (0..100_u64, length, 0..names, 0..threads);
-            let range = range.prop_map(|(start, length, row, thread)| Opening {
+            let is_pushed = prop::bool::weighted(pushed_share);
+            let range = (0..100_u64, length, 0..names, 0..threads, is_pushed);
+            let range = range.prop_map(|(start, length, row, thread, is_pushed)| Opening {
                 start,
                 length,
                 row,
-                thread: (row < PUSHED_NAMES).then_some(thread),
+                thread: (is_pushed && row < PUSHED_NAMES).then_some(thread),
             });
             let launch = (0..120_u64, 0..4_u64, prop::option::of(0..1000_u64));
             let launch = launch
