@@ -1,8 +1,9 @@
 //! What the files are called, and when they are not written.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
 
-use wavescope_testkit::{Trace, temp_dir};
+use wavescope_testkit::{TempDir, Trace, temp_dir};
 
 use crate::fixture::*;
 use crate::names_in;
@@ -64,6 +65,26 @@ fn the_trace_itself_is_never_overwritten() {
         .exit_with(1)
         .assert_stderr_has("is one of the traces to read");
     assert_eq!(trace.int("SELECT count(*) FROM kernels"), 1);
+}
+
+#[test]
+fn a_link_to_another_file_system_is_kept_and_its_file_replaced() {
+    let (trace, folder) = (trace(), temp_dir());
+    let elsewhere = TempDir::new_in("/dev/shm").unwrap();
+    let devices = [&folder, &elsewhere].map(|folder| fs::metadata(folder).unwrap().dev());
+    assert_ne!(devices[0], devices[1], "set TMPDIR to a folder on a disk");
+    let (link, file) = (folder.path().join("a.json"), elsewhere.path().join("b"));
+    fs::write(&file, "old").unwrap();
+    symlink(&file, &link).unwrap();
+    for name in ["a.json", "plain.json"] {
+        let export = command("export", &trace).args(["--format=json", "--force", "-o", name]);
+        export.current_dir(folder.path()).succeed();
+    }
+    let plain = fs::read(folder.path().join("plain.json")).unwrap();
+    assert_eq!(fs::read(&file).unwrap(), plain);
+    assert_eq!(fs::read_link(&link).unwrap(), file);
+    assert_eq!(names_in(&folder), ["a.json", "plain.json"]);
+    assert_eq!(names_in(&elsewhere), ["b"]);
 }
 
 mod once {

@@ -96,9 +96,7 @@ impl<'a> Files<'a> {
 
     /// A hidden file.
     pub fn unnamed(&self) -> io::Result<NamedTempFile> {
-        let mut builder = Builder::new();
-        builder.prefix(DRAFT_PREFIX);
-        (builder.permissions(Permissions::from_mode(0o666))).tempfile_in(self.draft_folder()?)
+        draft_in(&self.draft_folder()?)
     }
 
     /// Says what a draft will be called.
@@ -173,11 +171,29 @@ impl<'a> Files<'a> {
             // Replacing the file behind a link keeps the link.
             let target = path.canonicalize().unwrap_or_else(|_| path.clone());
             (target.parent().map_or(Ok(()), fs::create_dir_all))
-                .and_then(|()| Ok(draft.persist(&target)?))
+                .and_then(|()| put_in_place(draft, &target))
                 .map_err(Error::Output)?;
             files.push(path);
         }
         Ok(Written { files, caveats })
+    }
+}
+
+fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let mut builder = Builder::new();
+    builder.prefix(DRAFT_PREFIX);
+    (builder.permissions(Permissions::from_mode(0o666))).tempfile_in(folder)
+}
+
+/// A link can lead to another file system, where the file needs a draft of its own.
+fn put_in_place(draft: TempPath, target: &Path) -> io::Result<()> {
+    match (draft.persist(target), target.parent()) {
+        (Err(failed), Some(folder)) if failed.error.kind() == io::ErrorKind::CrossesDevices => {
+            let mut copy = draft_in(folder)?;
+            io::copy(&mut File::open(&failed.path)?, copy.as_file_mut())?;
+            Ok(copy.into_temp_path().persist(target)?)
+        }
+        (outcome, _) => Ok(outcome?),
     }
 }
 
